@@ -1,0 +1,122 @@
+"""Functions of many operands, and `where`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from itertools import compress
+from typing import Any, overload
+
+import numpy as np
+
+from . import ops
+from .rule import Primitive, as_operand, elementwise, is_array
+from .value import Condition, Value, make_node
+
+Number = Value | float
+
+
+def _one_node(rule: Primitive, operands: tuple[Any, ...]) -> Any:
+    """`value.record` for a rule with any number of operands, kept to list operations for speed."""
+    slopes: Any = rule.variadic
+    kinds = set(map(type, operands))
+    if kinds == {Value}:
+        numbers = [x._data for x in operands]
+        out = rule.forward(*numbers)
+        return make_node(Value, rule, out, operands, operands, tuple(slopes(numbers)))
+    if not kinds <= {Value, float}:
+        operands = tuple([as_operand(x, rule.name) for x in operands])
+    numbers = [x if type(x) is float else x._data for x in operands]
+    out = rule.forward(*numbers)
+    is_input = [type(x) is not float for x in operands]
+    inputs = tuple(compress(operands, is_input))
+    partials = tuple(compress(slopes(numbers), is_input))
+    return make_node(Value, rule, out, operands, inputs, partials) if inputs else out
+
+
+@overload
+def dot(ws: Iterable[float], xs: Iterable[float], bias: float = 0.0) -> float: ...  # type: ignore[overload-overlap]
+@overload
+def dot(ws: Iterable[Number], xs: Iterable[Number], bias: Number = 0.0) -> Value: ...
+def dot(ws: Iterable[Number], xs: Iterable[Number], bias: Number = 0.0) -> Any:
+    """`ws[0] * xs[0] + ws[1] * xs[1] + ... + bias`, as one node.
+
+    >>> dot([Value(2.0), Value(3.0)], [10, 100], 1).data
+    321.0
+    """
+    ws, xs = tuple(ws), tuple(xs)
+    count = len(ws)
+    if count != len(xs):
+        raise ValueError(f"dot needs as many inputs as weights: {count} expected, {len(xs)} given")
+    return _one_node(ops.DOT, (*ws, *xs, bias))
+
+
+@overload
+def total(xs: Iterable[float]) -> float: ...  # type: ignore[overload-overlap]
+@overload
+def total(xs: Iterable[Number]) -> Value: ...
+def total(xs: Iterable[Number]) -> Any:
+    """The sum of `xs`, as one node.
+
+    >>> total([Value(1.0), 2, Value(3.0)]).partials
+    (1.0, 1.0)
+    """
+    return _one_node(ops.TOTAL, tuple(xs))
+
+
+def shift_to_zero(xs: Iterable[Number]) -> tuple[Any, list[Any]]:
+    """The largest of `xs`, and `xs` less that, whose exponentials cannot overflow."""
+    xs = tuple(xs)
+    if not xs:
+        raise ValueError("logsumexp and softmax need at least one number, got none")
+    largest = sys.float_info.max  # an infinite shift would give inf - inf
+    shift = ops.maximum(ops.minimum(_one_node(ops.PEAK, xs), largest), -largest)
+    return shift, [ops.subtract(x, shift) for x in xs]
+
+
+def log_total_exp(shifted: list[Any]) -> Any:
+    """`log(sum(exp(x)))` where the largest x is 0."""
+    # The largest term's 1 is left out and put back by log1p: added in, it would swamp the rest.
+    is_largest = [ops.equal(x, 0.0) for x in shifted]
+    rest = total([ops.exp(x) - one for x, one in zip(shifted, is_largest, strict=True)])
+    return ops.log1p(rest + (total(is_largest) - 1.0))
+
+
+@overload
+def logsumexp(xs: Iterable[float]) -> float: ...  # type: ignore[overload-overlap]
+@overload
+def logsumexp(xs: Iterable[Number]) -> Value: ...
+def logsumexp(xs: Iterable[Number]) -> Any:
+    """`log(exp(xs[0]) + exp(xs[1]) + ...)`, without overflow.
+
+    >>> logsumexp([1000.0, 0.0])
+    1000.0
+    """
+    shift, shifted = shift_to_zero(xs)
+    return shift + log_total_exp(shifted)
+
+
+@overload
+def where(condition: bool | np.bool_, a: float, b: float) -> float: ...  # type: ignore[overload-overlap]
+@overload
+def where(condition: bool | np.bool_, a: Number, b: Number) -> Value: ...
+@overload
+def where(condition: Any, a: Any, b: Any) -> Any: ...
+def where(condition: Any, a: Any, b: Any) -> Any:
+    """`a` if `condition` holds, else `b`. Unlike `if`, it compiles to one path for every input.
+
+    >>> x = Value(-1.0)
+    >>> where(x > 0, x.sqrt(), x).data
+    -1.0
+    """
+    if any(map(is_array, (condition, a, b))):
+        return elementwise(where, (condition, a, b))
+    if isinstance(condition, bool | np.bool_):
+        return ops.select(float(condition), a, b)
+    if isinstance(condition, Condition):
+        return ops.select(condition, a, b)
+    raise TypeError(
+        f"where needs a condition such as `x > 0`, got {condition!r} "
+        f"({type(condition).__name__}). Note that ~True is the number -2: to negate a "
+        "condition, reverse the comparison or swap the two branches."
+    )

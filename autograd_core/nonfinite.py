@@ -1,0 +1,119 @@
+"""Finding the operation where an inf or a nan began."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from math import isfinite
+from typing import TYPE_CHECKING
+
+from .recording import warn
+
+if TYPE_CHECKING:
+    from .value import Value
+
+_IN_WORDS = {
+    "pow": "the power",
+    "log": "the logarithm",
+    "log1p": "the logarithm",
+    "sqrt": "the square root",
+    "div": "the division",
+    "mul": "the product",
+    "chain": "the product",
+    "add": "the sum",
+    "sub": "the difference",
+}
+_MOST_OPERANDS_SHOWN = 6
+
+
+class NonFiniteWarning(RuntimeWarning):
+    """A differentiation started from, or arrived at, inf or nan."""
+
+
+def numbers_of(operands: Sequence[Value | float]) -> list[float]:
+    return [x if isinstance(x, float) else x._data for x in operands]
+
+
+def varying_positions(node: Value) -> list[int]:
+    """Which of the node's operands are its `inputs`."""
+    return [i for i, operand in enumerate(node._operands) if type(operand) is not float]
+
+
+def is_stale(node: Value) -> bool:
+    """Whether `.data` was edited, here or in an operand, so that the node no longer follows."""
+    rule = node._rule
+    if rule is None:
+        return False
+    numbers = numbers_of(node._operands)
+    try:
+        out = rule.value(*numbers)
+        now = [out, *rule.slopes(numbers, out, varying_positions(node))]
+    except Exception:  # a user's primitive that accepted the old operands refuses the new
+        return True
+    then = [node._data, *node.partials]
+    return now != then and any(a != b and (a == a or b == b) for a, b in zip(now, then, strict=True))
+
+
+def describe(node: Value) -> str:
+    """The operation with its operands, such as `the logarithm log(0.0)`."""
+    name = f" at {node.label!r}" if node.label is not None else ""
+    if node._rule is None:
+        return f"the leaf{name}"
+    numbers = numbers_of(node._operands)
+    shown = ", ".join(map(repr, numbers[:_MOST_OPERANDS_SHOWN]))
+    if len(numbers) > _MOST_OPERANDS_SHOWN:
+        shown += f", ... {len(numbers)} operands"
+    if is_stale(node):
+        shown = "operands edited since: the graph is stale"
+    return f"{_IN_WORDS.get(node._rule.name, 'the operation')} {node.op}({shown}){name}"
+
+
+def origin_of_value(node: Value) -> Value:
+    """Follow a non-finite value back to the node whose operands were all finite."""
+    while True:
+        spoiled = [
+            (operand, partial)
+            for operand, partial in zip(node.inputs, node.partials, strict=True)
+            if not isfinite(operand._data) and (partial or node.op != "where")
+        ]
+        if not spoiled:
+            return node
+        node = max(spoiled, key=lambda pair: pair[1] != 0.0)[0]
+
+
+def _value_cause(node: Value) -> str:
+    origin = origin_of_value(node)
+    return f"{describe(origin)} is {origin._data}"
+
+
+def find_cause(
+    output: Value, order: Sequence[Value], slopes: Mapping[Value, float], spoiled: Sequence[Value]
+) -> str:
+    """Where the output, or else the slope of the first `spoiled` node, stopped being finite."""
+    if not isfinite(output._data):
+        return _value_cause(output)
+    target = spoiled[0]
+    if isfinite(slopes[target]):
+        return f"the .grad that {describe(target)} has accumulated is {target.grad}"
+    for node in order:  # a node's consumers come after it, so one pass climbs the whole way
+        for operand, partial in zip(node.inputs, node.partials, strict=True):
+            upstream = slopes[node]
+            if operand is not target or not (upstream and partial) or isfinite(upstream * partial):
+                continue
+            if not isfinite(upstream):
+                target = node
+                break
+            if isfinite(partial):
+                return f"the gradient overflows at {describe(node)}: {upstream} * {partial}"
+            sources = [x for x in (node, *node.inputs) if not isfinite(x._data)]
+            if sources:
+                return _value_cause(sources[0])
+            return f"the slope of {describe(node)} is {partial}"
+    return f"the gradients that meet at {describe(target)} add up to {slopes[target]}"
+
+
+def warn_non_finite(
+    output: Value, order: Sequence[Value], slopes: Mapping[Value, float], spoiled: Sequence[Value]
+) -> None:
+    what = "a gradient" if isfinite(output._data) else "the result"
+    cause = find_cause(output, order, slopes, spoiled)
+    warn(f"{what} is not finite: {cause}", NonFiniteWarning)
