@@ -1,0 +1,1 @@
+"""The compiler: trace -> tape -> plan -> LLVM IR -> call. It loads LLVM on first use."""

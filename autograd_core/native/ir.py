@@ -1,0 +1,332 @@
+"""A small writer of LLVM IR, so that a kernel reads like the loop it emits.
+
+It writes text, which is several times quicker than building llvmlite's object tree.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+Carried = TypeVar("Carried", bound="Register")
+
+
+def vector_of(element: str, lanes: int) -> str:
+    return element if lanes == 1 else f"<{lanes} x {element}>"
+
+
+def literal(element: str, text: str, lanes: int) -> str:
+    return text if lanes == 1 else f"splat ({element} {text})"
+
+
+def double_literal(number: float, lanes: int) -> str:
+    return literal("double", "0x" + struct.pack(">d", number).hex(), lanes)
+
+
+class Module:
+    def __init__(self) -> None:
+        self.functions: list[Function] = []
+        self.declarations: dict[str, None] = {}
+        self.callbacks: list[object] = []  # Python functions that the code calls
+
+    def function(self, name: str, *parameters: str, internal: bool = False) -> Function:
+        self.functions.append(Function(self, name, parameters, internal))
+        return self.functions[-1]
+
+    def __str__(self) -> str:
+        attributes = (
+            'attributes #0 = { nounwind "min-legal-vector-width"="512" '
+            '"prefer-vector-width"="512" }'
+        )
+        return "\n".join([*self.declarations, *map(str, self.functions), attributes])
+
+
+class Function:
+    """A function that returns an integer. Its parameters are `ptr` or `i64`."""
+
+    def __init__(self, module: Module, name: str, types: Sequence[str], internal: bool) -> None:
+        self.module, self.name, self.internal = module, name, internal
+        self.parameters: list[Any] = [
+            Pointer(self, f"%p{i}") if kind == "ptr" else Int(self, f"%p{i}")
+            for i, kind in enumerate(types)
+        ]
+        self.lines: list[str] = []
+        self.block = "entry"
+        self.known: dict[str, str] = {}  # pure instructions whose results are at hand
+        self.flags = ""  # "contract " lets a multiply and an add fuse
+        self.exact = False  # whether to call libm, as eager code does, for exp, log and the rest
+        self.live_lanes: Int | int | None = None  # lanes beyond these hold no real data
+
+    def __str__(self) -> str:
+        linkage = "internal " if self.internal else ""
+        head = f"define {linkage}i64 @{self.name}({', '.join(map(str, self.parameters))}) #0 {{"
+        return "\n".join([head, "entry:", *self.lines, "ret i64 0", "}"])
+
+    def do(self, instruction: str) -> None:
+        self.lines.append(instruction)
+
+    def emit(self, instruction: str) -> str:
+        name = f"%v{len(self.lines)}"
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def pure(self, instruction: str) -> str:
+        """`emit`, unless the same instruction has been computed already."""
+        if instruction not in self.known:
+            self.known[instruction] = self.emit(instruction)
+        return self.known[instruction]
+
+    def external(self, returns: str, name: str, *arguments: object) -> str:
+        """The text of a call to an intrinsic or a C function."""
+        types = ", ".join(getattr(x, "type", None) or str(x).split()[0] for x in arguments)
+        self.module.declarations[f"declare {returns} @{name}({types})"] = None
+        return f"call {returns} @{name}({', '.join(map(str, arguments))})"
+
+    def call(self, callee: Function, *arguments: Register | int) -> Int:
+        listed = ", ".join(str(self.int(x) if isinstance(x, int) else x) for x in arguments)
+        return Int(self, self.emit(f"call i64 @{callee.name}({listed}) noinline"))
+
+    def int(self, number: Int | int) -> Int:
+        return number if isinstance(number, Int) else Int(self, str(number))
+
+    def label(self) -> str:
+        self.lines.append("")
+        return f"b{len(self.lines)}"
+
+    def enter(self, label: str) -> None:
+        self.lines.append(f"{label}:")
+        self.block = label
+
+    def split_block(self) -> None:
+        """Start a new basic block: LLVM's time grows faster than a block's length."""
+        label = self.label()
+        self.do(f"br label %{label}")
+        self.enter(label)
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """What is computed inside may not have run once we are outside."""
+        outside = dict(self.known)
+        yield
+        self.known = outside
+
+    @contextmanager
+    def when(self, condition: Mask) -> Iterator[None]:
+        then, after = self.label(), self.label()
+        self.do(f"br {condition}, label %{then}, label %{after}")
+        self.enter(then)
+        with self.scope():
+            yield
+        self.do(f"br label %{after}")
+        self.enter(after)
+
+    def return_if(self, condition: Mask, status: int) -> None:
+        then, after = self.label(), self.label()
+        self.do(f"br {condition}, label %{then}, label %{after}")
+        self.enter(then)
+        self.do(f"ret i64 {status}")
+        self.enter(after)
+
+    def switch(self, choice: Int, cases: Sequence[Callable[[], object]]) -> None:
+        labels, never, after = [self.label() for _ in cases], self.label(), self.label()
+        targets = " ".join(f"i64 {i}, label %{label}" for i, label in enumerate(labels))
+        self.do(f"switch {choice}, label %{never} [{targets}]")
+        for label, case in zip(labels, cases, strict=True):
+            self.enter(label)
+            with self.scope():
+                case()
+            self.do(f"br label %{after}")
+        self.enter(never)
+        self.do("unreachable")
+        self.enter(after)
+
+    @contextmanager
+    def _carrying(
+        self, start: Int | int, stop: Int | int, step: Int | int, state: list[Any]
+    ) -> Iterator[Int]:
+        """A loop whose body replaces the registers in `state`. It ends with their last values."""
+        before, body, after = self.block, self.label(), self.label()
+        initial = [self.int(start), *state]
+        self.do(f"br {initial[0] < stop}, label %{body}, label %{after}")
+        self.enter(body)
+        first_phi = len(self.lines)
+        index, *state[:] = current = [x.renamed(self.emit("")) for x in initial]
+        with self.scope():
+            yield index
+            final = [index + step, *state]
+            self.do(f"br {final[0] < stop}, label %{body}, label %{after}")
+        phis = [
+            f"phi {a.type} [{a.name}, %{before}], [{b.name}, %{self.block}]"
+            for a, b in zip(initial, final, strict=True)
+        ]
+        for line, (register, phi) in enumerate(zip(current, phis, strict=True), first_phi):
+            self.lines[line] = f"{register.name} = {phi}"
+        self.enter(after)
+        state[:] = [x.renamed(self.emit(phi)) for x, phi in zip(state, phis[1:], strict=True)]
+
+    @contextmanager
+    def loop(self, stop: Int | int, step: Int | int = 1, start: Int | int = 0) -> Iterator[Any]:
+        """`for i in range(start, stop, step)`."""
+        if isinstance(stop, int) and isinstance(start, int) and isinstance(step, int):
+            if len(range(start, stop, step)) == 1:
+                yield start
+                return
+        with self._carrying(start, stop, step, []) as index:
+            yield index
+
+    def fold(
+        self,
+        stop: Int | int,
+        initial: Sequence[Carried],
+        body: Callable[[Int, list[Carried]], Sequence[Carried]],
+        step: int = 1,
+        start: Int | int = 0,
+    ) -> list[Carried]:
+        """`for i in range(start, stop, step): state = body(i, state)`, in registers."""
+        state = list(initial)
+        with self._carrying(start, stop, step, state) as index:
+            state[:] = body(index, list(state))
+        return state
+
+
+@dataclass(eq=False)
+class Register:
+    function: Function
+    name: str
+    lanes: int = 1
+    element = "i64"
+
+    @property
+    def type(self) -> str:
+        return vector_of(self.element, self.lanes)
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    def __bool__(self) -> bool:
+        raise TypeError("a register has no value to branch on")
+
+    def renamed(self: Carried, name: str) -> Carried:
+        return type(self)(self.function, name, self.lanes)
+
+    def like(self: Carried, other: Any) -> Carried:
+        """`other` as a register of this type."""
+        if isinstance(other, Register):
+            return other  # type: ignore[return-value]
+        return self.renamed(literal(self.element, str(other), self.lanes))
+
+    def binary(self: Carried, opcode: str, other: Any) -> Carried:
+        return self.renamed(self.function.pure(f"{opcode} {self}, {self.like(other).name}"))
+
+    def compare(self, opcode: str, other: Any) -> Mask:
+        name = self.function.pure(f"{opcode} {self}, {self.like(other).name}")
+        return Mask(self.function, name, self.lanes)
+
+    def cast(self, opcode: str, kind: type[Carried]) -> Carried:
+        name = self.function.pure(f"{opcode} {self} to {vector_of(kind.element, self.lanes)}")
+        return kind(self.function, name, self.lanes)
+
+    def shuffle(self: Carried, other: Carried, picks: Sequence[int]) -> Carried:
+        """The lanes at `picks`, counting through this register and on through `other`."""
+        indices = f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"
+        name = self.function.pure(f"shufflevector {self}, {other}, {indices}")
+        return type(self)(self.function, name, len(picks))
+
+    def lane(self: Carried, index: Int | int) -> Carried:
+        if self.lanes == 1:
+            return self
+        name = self.function.pure(f"extractelement {self}, {self.function.int(index)}")
+        return type(self)(self.function, name)
+
+    def with_lane(self: Carried, index: Int | int, scalar: Carried) -> Carried:
+        if self.lanes == 1:
+            return scalar
+        where = self.function.int(index)
+        return self.renamed(self.function.pure(f"insertelement {self}, {scalar}, {where}"))
+
+    def broadcast(self: Carried, lanes: int) -> Carried:
+        if lanes == 1:
+            return self
+        first = type(self)(self.function, "poison", lanes).with_lane(0, self)
+        return first.shuffle(first, [0] * lanes)
+
+
+class Mask(Register):
+    element = "i1"
+
+    def __and__(self, other: Mask) -> Mask:
+        return self.binary("and", other)
+
+    def __or__(self, other: Mask) -> Mask:
+        return self.binary("or", other)
+
+    def choose(self, a: Any, b: Any) -> Any:
+        """`a` in the lanes where the mask holds, else `b`. At least one is a register."""
+        model = a if isinstance(a, Register) else b
+        return model.renamed(self.function.pure(f"select {self}, {model.like(a)}, {model.like(b)}"))
+
+
+class Int(Register):
+    def __add__(self, other: Int | int) -> Int:
+        return self.binary("add", other)
+
+    def __sub__(self, other: Int | int) -> Int:
+        return self.binary("sub", other)
+
+    def __mul__(self, other: Int | int) -> Int:
+        return self.binary("mul", other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __rsub__(self, other: int) -> Int:
+        return self.like(other) - self
+
+    def __lt__(self, other: Int | int) -> Mask:
+        return self.compare("icmp slt", other)
+
+    def __gt__(self, other: Int | int) -> Mask:
+        return self.compare("icmp sgt", other)
+
+    def equals(self, other: Int | int) -> Mask:
+        return self.compare("icmp eq", other)
+
+    def at_most(self, limit: Int | int) -> Int:
+        smaller: Int = (self < limit).choose(self, limit)
+        return smaller
+
+
+class Pointer(Register):
+    """An address. Every buffer holds eight-byte cells, and offsets count those."""
+
+    element = "ptr"
+
+    def __add__(self, cells: Int | int) -> Pointer:
+        if isinstance(cells, int) and cells == 0:
+            return self
+        offset = self.function.int(cells)
+        return self.renamed(self.function.pure(f"getelementptr double, {self}, {offset}"))
+
+    def load(self, kind: type[Carried], lanes: int = 1) -> Carried:
+        loaded = self.function.emit(f"load {vector_of(kind.element, lanes)}, {self}, align 1")
+        return kind(self.function, loaded, lanes)
+
+    def __getitem__(self, index: Int | int) -> Int:
+        return (self + index).load(Int)
+
+    def store(self, value: Register) -> None:
+        self.function.do(f"store {value}, {self}, align 1")
+
+    def prefetch(self) -> None:
+        """Ask for the cache line in advance. This is safe at any address."""
+        arguments = (self, "i32 0", "i32 2", "i32 1")
+        self.function.do(self.function.external("void", "llvm.prefetch.p0", *arguments))
+
+
+def lanes_below(function: Function, count: Int | int, lanes: int) -> Mask:
+    """True in the first `count` lanes."""
+    numbers = ", ".join(f"i64 {lane}" for lane in range(lanes))
+    indices = Int(function, f"<{numbers}>" if lanes > 1 else "0", lanes)
+    return indices < (count.broadcast(lanes) if isinstance(count, Int) else count)

@@ -1,0 +1,109 @@
+"""From IR text to functions that Python can call."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .ir import Module
+
+CACHE_LINE = 8  # in float64 cells
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str
+    lanes: int  # float64s in a vector register
+    registers: int
+
+
+@cache
+def _llvm() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm
+
+
+@cache
+def host() -> Target:
+    llvm = _llvm()
+    triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features()
+    lanes = 8 if features.get("avx512f") else 4 if features.get("avx") else 2
+    registers = 32 if lanes == 8 or triple.startswith(("aarch64", "arm64")) else 16
+    return Target(triple, llvm.get_host_cpu_name(), features.flatten(), lanes, registers)
+
+
+chosen_target: ContextVar[Target | None] = ContextVar("chosen_target", default=None)
+
+
+def current_target() -> Target:
+    return chosen_target.get() or host()
+
+
+def _parse(module: Module, target: Target, effort: int) -> tuple[Any, Any, Any]:
+    llvm = _llvm()
+    # LLVM never frees what a context has seen, so each module gets its own.
+    context = llvm.create_context()
+    parsed = llvm.parse_assembly(str(module), context)
+    parsed.triple = target.triple
+    parsed.verify()
+    machine = llvm.Target.from_triple(target.triple).create_target_machine(
+        cpu=target.cpu, features=target.features, opt=effort, jit=True
+    )
+    return context, parsed, machine
+
+
+def assembly(module: Module, target: Target) -> str:
+    _, parsed, machine = _parse(module, target, effort=2)
+    return str(machine.emit_assembly(parsed))
+
+
+class Code:
+    """Machine code, which lives as long as this object or a function taken from it."""
+
+    def __init__(self, module: Module, target: Target, effort: int = 2) -> None:
+        self._context, parsed, machine = _parse(module, target, effort)
+        self._engine = _llvm().create_mcjit_compiler(parsed, machine)
+        self._engine.finalize_object()
+        self._arities = {function.name: len(function.parameters) for function in module.functions}
+        self._callbacks = module.callbacks
+        self.calls_python = bool(module.callbacks)
+
+    def function(self, name: str) -> Callable[..., int]:
+        """The function called `name`. Its arguments are integers and addresses."""
+        # Code that never calls Python runs without the GIL.
+        prototype = ctypes.PYFUNCTYPE if self.calls_python else ctypes.CFUNCTYPE
+        signature = prototype(ctypes.c_int64, *[ctypes.c_void_p] * self._arities[name])
+        function = signature(self._engine.get_function_address(name))
+        function.owner = self  # type: ignore[attr-defined]
+        return function
+
+    def __del__(self) -> None:
+        if hasattr(self, "_engine"):
+            self._engine.close()  # before its context goes
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def allocate(cells: int) -> NDArray[np.float64]:
+    """Zeroed cells that start on a cache line. Every buffer that code writes comes from here."""
+    padded = np.zeros(cells + CACHE_LINE)
+    skip = -address_of(padded) // 8 % CACHE_LINE
+    return padded[skip : skip + cells]
+
+
+def address_of(array: NDArray[Any]) -> int:
+    return int(array.ctypes.data)

@@ -1,0 +1,235 @@
+"""The three products of a dense block, each tiled to keep its sums in registers.
+
+A block's matrix has its rows padded to whole vectors. Stored as inputs by outputs, the forward
+pass is a `Product` and the inputs' gradient is `Dots`. Stored the other way, they swap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+
+from ... import ops
+from ..ir import Function, Int, Pointer
+from ..machine import round_up
+from ..real import Real, sums_of_lanes
+from .context import Context, add_to
+from .update import update_weights
+
+Index = Int | int
+# Two multiply-add units, each four cycles deep, need this many independent sums.
+_SUMS_IN_FLIGHT = 8
+
+
+def _blocks(function: Function, size: int, block: int) -> Iterator[tuple[Index, int]]:
+    """Emit a loop over whole blocks of `size`, then the remainder: yields (start, length)."""
+    whole = size - size % block
+    if whole:
+        with function.loop(whole, block) as start:
+            yield start, block
+    if size % block:
+        yield whole, size % block
+
+
+@cache
+def _register_tile(height: int, vectors: int, registers: int) -> tuple[int, int]:
+    """The rows and vectors of sums to hold at once that should take the fewest cycles."""
+
+    def cycles(shape: tuple[int, int]) -> float:
+        rows, across = shape
+        widths = [across] * (vectors // across) + [vectors % across] * (vectors % across > 0)
+        per_pass = sum(max(rows * n, rows + n, _SUMS_IN_FLIGHT) + (rows + n) / 4 for n in widths)
+        return per_pass * -(-height // rows)
+
+    shapes = product(range(1, min(height, 12) + 1), range(1, min(vectors, 16) + 1))
+    fitting = [(r, n) for r, n in shapes if r * n + (n if r > 1 else 0) + 2 <= registers]
+    return min(fitting, key=cycles)
+
+
+def _multiply_add(a: Real, b: Real, addend: Real, careful: bool) -> Real:
+    return addend.like(addend + ops.chain(a, b)) if careful else a.fma(b, addend)
+
+
+def _tile_of_sums(
+    context: Context,
+    depth: Index,
+    scalars: Callable[[Index], list[Pointer]],
+    vectors: Callable[[Index], list[Pointer]],
+    initial: list[Real],
+    careful: bool,
+) -> list[Real]:
+    """Add to `initial` the outer product of `scalars(r)` and `vectors(r)` for each `r`."""
+
+    def add_term(r: Index, sums: list[Real]) -> list[Real]:
+        right = [address.load(Real, context.lanes) for address in vectors(r)]
+        result: list[Real] = []
+        for address in scalars(r):
+            left = address.load(Real).broadcast(context.lanes)
+            result += [_multiply_add(left, x, sums[len(result) + i], careful)
+                       for i, x in enumerate(right)]  # fmt: skip
+        return result
+
+    if isinstance(depth, Int):
+        return context.function.fold(depth, initial, add_term)
+    # A few sums would each wait on themselves, so keep several partial sums of each.
+    count = len(initial)
+    ways = max(1, min(_SUMS_IN_FLIGHT // count, depth // 4))
+    looped = depth - depth % ways if depth > 4 else 0
+
+    def add_terms(r: Index, sums: list[Real]) -> list[Real]:
+        return [x for w in range(ways) for x in add_term(r + w, sums[w * count : (w + 1) * count])]
+
+    sums = initial + [context.zero()] * (count * (ways - 1))
+    if looped:
+        sums = context.function.fold(looped, sums, add_terms, step=ways)
+    parts = [sums[w * count : (w + 1) * count] for w in range(ways)]
+    for r in range(looped, depth):
+        parts[r % ways] = add_term(r, parts[r % ways])
+    while len(parts) > 1:
+        parts.append([a + b for a, b in zip(parts.pop(0), parts.pop(0), strict=True)])
+    return parts[0]
+
+
+@dataclass(frozen=True)
+class _MatrixTimesRows:
+    """Offsets: the source in the row, the matrix, the destination in the row, the bias."""
+
+    depth: int  # terms in each sum
+    width: int  # sums
+    backward: bool  # then it adds to a gradient, and has no bias
+    zero_factors: bool = False
+
+    def _is_careful(self, context: Context) -> bool:
+        return self.zero_factors or (self.backward and context.careful)
+
+    def _finish(self, context: Context, destination: Pointer, column: Index, sums: Real) -> None:
+        if self.backward:
+            add_to(destination + column, context.trimmed(sums, column, self.width))
+        else:
+            (destination + column).store(sums)
+
+    def _start(self, context: Context, bias: Int, column: Index) -> Real:
+        if self.backward:
+            return context.zero()
+        return (context.store + bias + column).load(Real, context.lanes)
+
+
+class Product(_MatrixTimesRows):
+    """Each row times a `depth` by `width` matrix, with one sum in each lane."""
+
+    def emit(self, context: Context) -> None:
+        function, lanes, layout = context.function, context.lanes, context.layout
+        source, matrix, destination, bias = context.offsets(4)
+        pitch = round_up(self.width, lanes)
+        height, across = _register_tile(layout.tile, pitch // lanes, layout.target.registers)
+        for first, span in _blocks(function, pitch, across * lanes):
+            columns = [first + i for i in range(0, span, lanes)]
+            panel = context.store + matrix + first
+            # The last pass may run past `rows`, into spare rows that nothing reads.
+            with function.loop(context.rows, height) as sample:
+                inputs = context.row(sample) + source
+                sums = _tile_of_sums(
+                    context,
+                    self.depth,
+                    lambda r: [inputs + r + i * layout.pitch for i in range(height)],
+                    lambda r: [panel + r * pitch + i for i in range(0, span, lanes)],
+                    [self._start(context, bias, column) for column in columns] * height,
+                    self._is_careful(context),
+                )
+                outputs = context.row(sample) + destination
+                for (i, column), result in zip(product(range(height), columns), sums, strict=True):
+                    self._finish(context, outputs + i * layout.pitch, column, result)
+
+
+class Dots(_MatrixTimesRows):
+    """Each row times the transpose of a `width` by `depth` matrix, with one term in each lane."""
+
+    def emit(self, context: Context) -> None:
+        function, lanes, layout = context.function, context.lanes, context.layout
+        source, matrix, destination, bias = context.offsets(4)
+        fitting = max(1, (layout.target.registers - 5) // min(lanes, self.width) )
+        height = min(range(1, min(fitting, layout.tile, 4) + 1),
+                     key=lambda rows: -(-layout.tile // rows) * (rows + 0.25))  # fmt: skip
+        for first, span in _blocks(function, self.width, lanes):
+            panel = context.store + matrix + first * round_up(self.depth, lanes)
+            with function.loop(context.rows, height) as sample:
+                sums = self._partial_sums(context, context.row(sample) + source, height, panel, span)
+                outputs = context.row(sample) + destination
+                for i in range(height):
+                    result = sums_of_lanes(sums[i::height])
+                    if not self.backward:
+                        result += self._start(context, bias, first)
+                    self._finish(context, outputs + i * layout.pitch, first, result)
+
+    def _partial_sums(
+        self, context: Context, inputs: Pointer, height: int, panel: Pointer, span: int
+    ) -> list[Real]:
+        lanes, pitch = context.lanes, round_up(self.depth, context.lanes)
+        careful = self._is_careful(context)
+
+        def add_terms(r: Index, sums: list[Real]) -> list[Real]:
+            rows = [(inputs + r + i * context.layout.pitch).load(Real, lanes) for i in range(height)]
+            if isinstance(r, int):
+                rows = [context.trimmed(row, r, self.depth) for row in rows]
+            result: list[Real] = []
+            for j in range(span):
+                weights = (panel + r + j * pitch).load(Real, lanes)
+                result += [_multiply_add(row, weights, sums[j * height + i], careful)
+                           for i, row in enumerate(rows)]  # fmt: skip
+            return result
+
+        sums = [context.zero()] * (height * span)
+        looped = self.depth - self.depth % lanes if self.depth > 2 * lanes else 0
+        if looped:
+            sums = context.function.fold(looped, sums, add_terms, step=lanes)
+        for r in range(looped, self.depth, lanes):
+            sums = add_terms(r, sums)
+        return sums
+
+
+@dataclass(frozen=True)
+class Outer:
+    """The matrix's gradient: an outer product summed over the samples.
+
+    Offsets: in the row, the factor that runs down the matrix and the one that runs across it;
+    then the matrix.
+    """
+
+    height: int
+    width: int
+    updates: bool  # whether this is the whole gradient, and so can be applied at once
+
+    def emit(self, context: Context) -> None:
+        function, lanes = context.function, context.lanes
+        down, across, matrix = context.offsets(3)
+        pitch = round_up(self.width, lanes)
+        shape = _register_tile(self.height, pitch // lanes, context.layout.target.registers)
+        for first, span in _blocks(function, pitch, shape[1] * lanes):
+            for top, height in _blocks(function, self.height, shape[0]):
+                left, right = context.work + down + top, context.work + across + first
+                places = list(product(range(height), range(0, span, lanes)))
+                step = context.layout.pitch
+                sums = _tile_of_sums(
+                    context,
+                    context.rows,
+                    lambda s: [left + s * step + i for i in range(height)],
+                    lambda s: [right + s * step + i for i in range(0, span, lanes)],
+                    [context.zero()] * len(places),
+                    context.careful,
+                )
+                corner = matrix + top * pitch + first
+                for (i, column), gradient in zip(places, sums, strict=True):
+                    is_last = column + lanes == span
+                    self._finish(context, corner, i * pitch + column, gradient,
+                                 first + column if is_last else 0)  # fmt: skip
+
+    def _finish(self, context: Context, corner: Int, cell: int, sums: Real, column: Index) -> None:
+        def trim(vector: Real) -> Real:
+            return context.trimmed(vector, column, self.width)
+
+        if self.updates:
+            update_weights(context, context.store + corner + cell, sums, lambda new, _: trim(new))
+        else:
+            add_to(context.grads + corner + cell, trim(sums))

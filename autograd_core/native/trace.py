@@ -1,0 +1,92 @@
+"""Run a Python function on `Value`s and keep what it did. `jit`, `fit` and `predict` share this."""
+
+from __future__ import annotations
+
+import random
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..recording import Guard, TraceTooLarge, is_library, recording
+from ..value import Value, next_serial
+from .tape import Tape, read_tape
+
+# Takes the inputs; returns the outputs, and a description of how they were arranged.
+Traceable = Callable[[list[Value]], tuple[Sequence[Value | float], Any]]
+
+
+class Untraceable(Exception):
+    """The function does something that a tape cannot repeat. The message says what and where."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    tape: Tape  # its outputs are the function's, followed by the guards' conditions
+    arrangement: Any
+    outcomes: tuple[bool, ...]  # which way each guard went
+    guard_lines: tuple[str, ...]
+
+
+def run_recorded(
+    function: Traceable, numbers: Sequence[float]
+) -> tuple[list[Value], Sequence[Value | float], Any, list[Guard]]:
+    """Call `function` on new leaves. Returns them, its outputs and arrangement, and its guards."""
+    with recording() as recorder:
+        inputs = list(map(Value, numbers))
+        try:
+            outputs, arrangement = function(list(inputs))
+        except TraceTooLarge:
+            raise
+        except Exception as error:
+            # The eager run decides: it raises the same error if the fault is the function's own.
+            raise Untraceable(recorder.escape or _where_it_failed(error)) from error
+    if recorder.escape:
+        raise Untraceable(recorder.escape)
+    return inputs, outputs, arrangement, recorder.guards
+
+
+def record_once(function: Traceable, numbers: Sequence[float]) -> Trace:
+    since = next_serial()
+    inputs, outputs, arrangement, guards = run_recorded(function, numbers)
+    tape = read_tape(inputs, [*outputs, *[guard.condition for guard in guards]], since)
+    outcomes = tuple([guard.outcome for guard in guards])
+    return Trace(tape, arrangement, outcomes, tuple([guard.line for guard in guards]))
+
+
+def trace(function: Traceable, numbers: Sequence[float]) -> Trace:
+    """Record `function` twice, so that one which is random or has a memory is not frozen."""
+    first = record_once(function, numbers)
+    # Two coin flips often agree, so watch the global generators too. Another thread may move
+    # them, but hardly during every one of several recordings.
+    for _ in range(4):
+        before = _random_state()
+        again = record_once(function, numbers)
+        if not (
+            first.tape.same_as(again.tape)
+            and first.outcomes == again.outcomes
+            and first.arrangement == again.arrangement
+        ):
+            raise Untraceable(
+                "gave two different recordings for one input: it draws random numbers or "
+                "keeps state"
+            )
+        if _random_state() == before:
+            return first
+    raise Untraceable("draws random numbers")
+
+
+def _random_state() -> list[object]:
+    state: list[object] = [random.getstate()]
+    if numpy_random := sys.modules.get("numpy.random"):
+        generator = numpy_random.get_state(legacy=False)["state"]
+        state += [x.tobytes() if hasattr(x, "tobytes") else x for x in generator.values()]
+    return state
+
+
+def _where_it_failed(error: Exception) -> str:
+    frames = list(traceback.walk_tb(error.__traceback__))
+    frame, line = ([entry for entry in frames if not is_library(entry[0])] or frames)[-1]
+    cause = f"{type(error).__name__}: {error}"
+    return f"cannot run on traced numbers ({cause}) at {frame.f_code.co_filename}:{line}"

@@ -1,0 +1,98 @@
+"""`exp`, `log` and their relatives for whole vectors, each within 4 ulp.
+
+libm takes one lane at a time, which would be most of a small network's work.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Sequence
+
+from .real import Real
+
+# ln 2 in two parts. The first ends in zero bits, so its product with an exponent is exact.
+_LN2_HIGH = float.fromhex("0x1.62e42feep-1")
+_LN2_LOW = 1.9082149292705877e-10
+# Adding this rounds to a whole number, and leaves that number in the low bits.
+_ROUNDER = 1.5 * 2.0**52
+_ROUNDER_BITS = 0x4338_0000_0000_0000
+_SQRT_HALF_BITS = 0x3FE6_A09E_667F_3BCD
+
+
+def _polynomial(x: Real, coefficients: Sequence[float]) -> Real:
+    """Estrin's scheme: pairs of terms at once, so the chain of dependent steps is short."""
+    terms = [x.like(c) for c in coefficients]
+    while len(terms) > 1:
+        pairs = [high.fma(x, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        terms, x = pairs + terms[2 * len(pairs) :], x * x
+    return terms[0]
+
+
+def _reduce(x: Real) -> tuple[Real, Real, Real]:
+    """`p`, and two powers of two `a` and `b`, with `exp(x) = (1 + p) * a * b`.
+
+    One power alone could not reach the subnormals, or the top of the range.
+    """
+    x = (x < -750.0).choose(-750.0, x)
+    x = (x > 750.0).choose(750.0, x)
+    rounded = x.fma(1.0 / math.log(2.0), _ROUNDER)
+    k = rounded.binary("fsub", _ROUNDER)
+    r = k.fma(-_LN2_LOW, k.fma(-_LN2_HIGH, x))
+    p = (r * r).fma(_polynomial(r, [1.0 / math.factorial(n) for n in range(2, 14)]), r)
+    biased = rounded.bits() - (_ROUNDER_BITS - 2 * 1023)
+    half = biased.binary("lshr", 1)
+    a, b = (part.binary("shl", 52).cast("bitcast", Real) for part in (half, biased - half))
+    return p, a, b
+
+
+def exp(x: Real, scale: float = 1.0) -> Real:
+    p, a, b = _reduce(x)
+    result: Real = p.fma(a, a) * (b if scale == 1.0 else b * scale)
+    return result
+
+
+def expm1(x: Real) -> Real:
+    p, a, b = _reduce(x)
+    power = a * b
+    result = (x > 700.0).choose(exp(x), p.fma(power, power - 1.0))
+    return x.like(x.equals(0.0).choose(x, result))
+
+
+def log(x: Real) -> Real:
+    is_subnormal = x < sys.float_info.min
+    bits = is_subnormal.choose(x * 2.0**54, x).bits()
+    # x = 2^k (1 + f), with 1 + f between √½ and √2.
+    biased = (bits + ((1023 << 52) - _SQRT_HALF_BITS)).binary("lshr", 52)
+    f = (bits - (biased - 1023).binary("shl", 52)).cast("bitcast", Real) - 1.0
+    k = (biased + _ROUNDER_BITS).cast("bitcast", Real).binary("fsub", _ROUNDER + 1023)
+    k = is_subnormal.choose(k - 54.0, k)
+    # log(1 + f) = 2 atanh(s) = f - s (f - 2s²/3 - 2s⁴/5 - ...)
+    s = f / (2.0 + f)
+    tail = s * s * _polynomial(s * s, [2.0 / n for n in range(3, 23, 2)])
+    result = k.fma(_LN2_HIGH, f - s.fma(f - tail, k * -_LN2_LOW))
+    at_edge = x.equals(0.0).choose(-math.inf, (x < 0.0).choose(math.nan, x))
+    return x.like(((x > 0.0) & (x < math.inf)).choose(result, at_edge))
+
+
+def log1p(x: Real) -> Real:
+    rounded = 1.0 + x
+    lost = (x - (rounded - 1.0)) / rounded
+    result = log(rounded) + ((rounded > 0.0) & (x < 2.0**53)).choose(lost, 0.0)
+    return x.like(rounded.equals(1.0).choose(x, result))
+
+
+def tanh(x: Real) -> Real:
+    t = expm1(abs(x) * -2.0)
+    return x.like(t / (t + 2.0)).intrinsic("copysign", x)
+
+
+def cosh(x: Real) -> Real:
+    half = exp(abs(x), scale=0.5)
+    return x.like(half + 0.25 / half)
+
+
+def sinh(x: Real) -> Real:
+    t = expm1(abs(x))
+    size = (abs(x) < 30.0).choose(0.5 * (t + t / (t + 1.0)), exp(abs(x), scale=0.5))
+    return x.like(size).intrinsic("copysign", x)
