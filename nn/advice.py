@@ -1,0 +1,69 @@
+"""Saying why training diverged, or why it cannot move."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from autograd_core import Value
+from autograd_core.backward import adjoints, topological_order
+from autograd_core.nonfinite import find_cause
+from autograd_core.value import next_serial
+
+from .checks import warn
+from .engines import Task
+from .objective import gradient_of
+
+_ROWS_TO_INSPECT = 32
+
+
+def explain_divergence(epoch: int, suspects: Sequence[tuple[int, Value]], task: Task) -> str:
+    cause = "an update overflowed"
+    for row, loss in suspects:
+        order = topological_order([loss])
+        slopes = adjoints(order)
+        spoiled = [p for p in task.optimizer.params if not math.isfinite(slopes.get(p, 0.0))]
+        if spoiled or not math.isfinite(loss.data):
+            cause = f"for row {row}, {find_cause(loss, order, slopes, spoiled)}"
+            break
+    remedy = f"Try a smaller learning rate than {task.optimizer.lr:g}, or scale the data to about 1."
+    if "logarithm" in cause:
+        remedy = (
+            "If a probability has saturated at 0 or 1, have the model return logits and use "
+            f"binary_cross_entropy_with_logits or cross_entropy. {remedy}"
+        )
+    return (
+        f"training diverged in epoch {epoch}: {cause}. {remedy} The model is as it was before "
+        "that epoch."
+    )
+
+
+def warn_if_no_gradient(task: Task) -> None:
+    """Warn if samples have a loss, and yet none gives any weight a gradient."""
+    n_rows, blocked = len(task.samples.X), None
+    for row in np.linspace(0, n_rows - 1, min(n_rows, _ROWS_TO_INSPECT), dtype=int):
+        loss = task.objective.at(task.samples, row)
+        if any(gradient_of(loss, task.optimizer.params)):
+            return
+        blocked = loss if loss.data else blocked
+    if blocked is not None:
+        warn("no weight gets any gradient, so fit cannot learn.")
+
+
+def find_computed_weight(task: Task) -> Value | None:
+    """A node such as `Value(r) * 0.1` that the model holds: it looks like a weight, but is none."""
+    now = next_serial()
+    loss = task.objective.at(task.samples, 0)
+    older = [node for node in topological_order([loss], since=now) if node._serial < now]
+    return next((node for node in older if node.inputs), None)
+
+
+def warn_of_computed_weight(node: Value, reason_for_eager: Exception | None) -> None:
+    warn(
+        f"the model uses {node!r}, a result of {node.op} from before this call. Only leaves are "
+        "trained, so it will stay as it is. To train it, store Value(x.data) instead; to derive "
+        "it from other weights, compute it inside forward."
+        + (f" fit is running node by node: the code {reason_for_eager}" if reason_for_eager else "")
+    )

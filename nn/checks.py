@@ -1,0 +1,45 @@
+"""Checks on arguments, whose messages say what was given and what was expected."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import random
+from collections.abc import Collection
+
+import numpy as np
+
+from autograd_core.recording import warn as _warn
+from autograd_core.rule import as_real
+
+
+def whole_number(name: str, given: object, least: int = 1) -> int:
+    if isinstance(given, bool) or not isinstance(given, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, got {given!r}")
+    if int(given) < least:
+        raise ValueError(f"{name} must be at least {least}, got {given}")
+    return int(given)
+
+
+def number_from_zero(name: str, given: object, below: float = math.inf) -> float:
+    number = as_real(given, name)
+    if not 0.0 <= number < below:
+        limit = "finite" if below == math.inf else f"below {below:g}"
+        raise ValueError(f"{name} must be at least 0 and {limit}, got {given!r}")
+    return number
+
+
+def one_of(name: str, given: object, choices: Collection[str]) -> None:
+    if not isinstance(given, str) or given not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {given!r}")
+
+
+def generator(seed: int | None) -> np.random.Generator:
+    """With no seed, draw one from Python's `random`, so that `random.seed` governs all."""
+    return np.random.default_rng(
+        random.getrandbits(64) if seed is None else whole_number("seed", seed, least=0)
+    )
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    _warn(message, category, also_skip=("nn",))

@@ -1,0 +1,49 @@
+"""What a `fit` recorded."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .data import Floats
+
+
+@dataclass(repr=False, eq=False)
+class History:
+    """`loss[e]` is epoch `e`'s mean loss for a sample, each taken before its own update.
+
+    `val_loss[e]` is taken after the epoch. With `record="updates"`, `update_loss[u]` is update
+    `u`'s mean loss and `weights[u]` holds `model.parameters()` after it.
+    """
+
+    loss: list[float] = field(default_factory=list)
+    val_loss: list[float] = field(default_factory=list)
+    update_loss: list[float] = field(default_factory=list)
+    _weight_rows: list[Floats] = field(default_factory=list)
+    _stacked: Floats = field(default_factory=lambda: np.empty((0, 0)))
+
+    @property
+    def weights(self) -> Floats:
+        if len(self._stacked) != len(self._weight_rows):
+            self._stacked = np.array(self._weight_rows)
+            self._weight_rows = list(self._stacked)
+        return self._stacked
+
+    def __repr__(self) -> str:
+        parts = [f"epochs={len(self.loss)}"]
+        parts += [f"loss={loss:.6g}" for loss in self.loss[-1:]]
+        parts += [f"val_loss={loss:.6g}" for loss in self.val_loss[-1:]]
+        return f"History({', '.join(parts)})"
+
+
+class DivergenceError(ArithmeticError):
+    """A loss or weight stopped being finite. `history` holds the epochs before that."""
+
+    def __init__(self, message: str, history: History) -> None:
+        super().__init__(message)
+        self.history = history
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.history)

@@ -1,0 +1,248 @@
+"""Neurons, layers and multilayer perceptrons."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from autograd_core import Value, dot, ops
+from autograd_core.rule import as_real
+
+from .checks import generator, one_of, whole_number
+from .module import Module, join
+
+Activation = str | Callable[[Value], Value | float]
+Inputs = Sequence[Value | float] | np.ndarray[Any, Any]
+ACTIVATIONS = {
+    rule.name: rule
+    for rule in (ops.identity, ops.relu, ops.sigmoid, ops.softplus, ops.step, ops.tanh)
+}
+MAX_WEIGHTS = 5_000_000
+MAX_NEURONS = 500_000
+
+
+class Weights(list[Value]):
+    """A list in which assigning a plain number sets the weight, instead of replacing it."""
+
+    def __setitem__(self, index: Any, new: Any) -> None:
+        if isinstance(index, slice):
+            super().__setitem__(index, _assign_all(self[index], new))
+        else:
+            super().__setitem__(index, _assign(self[index], new))
+
+
+def _assign(weight: Value, new: object) -> Value:
+    """Keep the same `Value`, which an optimiser may already hold, unless given another."""
+    if isinstance(new, Value):
+        return new
+    weight.data = as_real(new, "a weight")
+    return weight
+
+
+def _assign_all(weights: Sequence[Value], new: Iterable[object]) -> list[Value]:
+    checked = [x if isinstance(x, Value) else as_real(x, "a weight") for x in new]
+    if len(checked) != len(weights):
+        raise ValueError(f"a neuron's weights: {len(weights)} expected, {len(checked)} given")
+    return list(map(_assign, weights, checked))
+
+
+def _function_of(activation: Activation) -> Callable[[Value], Value | float]:
+    if callable(activation):
+        return activation
+    one_of("an activation that is not a function", activation, ACTIVATIONS)
+    return ACTIVATIONS[activation]
+
+
+def check_size(widths: Sequence[int]) -> None:
+    weights, neurons = sum((a + 1) * b for a, b in pairwise(widths)), sum(widths[1:])
+    if weights > MAX_WEIGHTS or neurons > MAX_NEURONS:
+        raise ValueError(
+            f"this network has {weights:,} weights in {neurons:,} neurons. Each weight is a "
+            f"Python object, so the limits are {MAX_WEIGHTS:,} and {MAX_NEURONS:,}: use a "
+            "smaller one, or an array framework."
+        )
+
+
+def _initial_weights(n_in: int, n_out: int, activation: Activation, seed: int | None) -> Any:
+    """He's for ReLU, which passes on half the signal, and Glorot's otherwise."""
+    check_size([whole_number("n_in", n_in), whole_number("n_out", n_out)])
+    if _function_of(activation) in (ops.relu, Value.relu):
+        return generator(seed).normal(0.0, math.sqrt(2.0 / n_in), (n_out, n_in)).tolist()
+    bound = math.sqrt(6.0 / (n_in + n_out))
+    return generator(seed).uniform(-bound, bound, (n_out, n_in)).tolist()
+
+
+class Neuron(Module):
+    """`activation(dot(w, x, b))`: two nodes, labelled `in` and `out`.
+
+    >>> neuron = Neuron(2, "identity")
+    >>> neuron.w, neuron.b = [2.0, 3.0], 1.0
+    >>> neuron([10, 100]).data
+    321.0
+    """
+
+    w: list[Any]
+    b: Any
+    activation: Any
+    _prefix = ""
+
+    def __init__(self, n_in: int, activation: Activation = "relu", seed: int | None = None) -> None:
+        self._start(_initial_weights(n_in, 1, activation, seed)[0], activation, "")
+
+    def _start(self, weights: list[float], activation: Activation, path: str) -> None:
+        prefix = join(path, "")
+        w = Weights([Value(weight, f"{prefix}w{i}") for i, weight in enumerate(weights)])
+        vars(self).update(w=w, b=Value(0.0, f"{prefix}b"), activation=_function_of(activation))
+        self._set_prefix(prefix)
+
+    def _set_prefix(self, prefix: str) -> None:
+        self._prefix, self._node_labels = prefix, (f"{prefix}in", f"{prefix}out")
+
+    def __setattr__(self, name: str, new: Any) -> None:
+        if name == "activation":
+            new = _function_of(new)
+        elif name == "w" and name in vars(self):
+            new = Weights(_assign_all(self.w, new))
+        elif name == "b" and name in vars(self):
+            new = _assign(self.b, new)
+        super().__setattr__(name, new)
+
+    def __call__(self, x: Inputs) -> Value:
+        if self._path is None:
+            self._label("")
+        return self.forward(x)
+
+    def forward(self, x: Inputs) -> Value:
+        total = dot(self.w, x, self.b)
+        out: Any = self.activation(total)
+        if not isinstance(out, Value):
+            out = Value(as_real(out, "a neuron's output"))
+        elif out._serial <= total._serial:  # an older node, whose label is not ours to change
+            out = ops.identity(out)
+        total.label, out.label = self._node_labels
+        return out
+
+    def _label(self, path: str, outer: tuple[int, ...] = ()) -> None:
+        if (prefix := join(path, "")) != self._prefix:
+            names = [*[f"w{i}" for i in range(len(self.w))], "b"]
+            for weight, name in zip([*self.w, self.b], names, strict=True):
+                if weight.label == self._prefix + name:  # else the user has named it
+                    weight.label = prefix + name
+            self._set_prefix(prefix)
+        self._path = path
+
+    def _saved_attributes(self) -> Mapping[str, Any]:
+        return {"weight": self.w, "bias": self.b, **_other_attributes(self, "w", "b")}
+
+    def __repr__(self) -> str:
+        return f"Neuron({len(self.w)}, {activation_name(self.activation)!r})"
+
+
+def _other_attributes(module: Module, *taken: str) -> dict[str, Any]:
+    return {name: thing for name, thing in vars(module).items() if name not in taken}
+
+
+def activation_name(activation: Any) -> str:
+    return str(getattr(activation, "name", None) or getattr(activation, "__name__", activation))
+
+
+def _step_passing_gradient(u: Value) -> Value:
+    return u.step() + (u - u.stop_gradient())  # the bracket is 0, with slope 1
+
+
+class Perceptron(Neuron):
+    """A neuron whose output is 1 if `dot(w, x, b) > 0`, and 0 otherwise.
+
+    The step passes its gradient through unchanged. Stochastic descent on `half_squared_error`
+    is then Rosenblatt's rule, `w ← w + η (y − ŷ) x`.
+    """
+
+    def __init__(self, n_in: int, seed: int | None = None) -> None:
+        super().__init__(n_in, _step_passing_gradient, seed)
+
+    def __repr__(self) -> str:
+        return f"Perceptron({len(self.w)})"
+
+
+class Layer(Module):
+    """`n_out` neurons that share their inputs. Calling it gives a list."""
+
+    def __init__(
+        self, n_in: int, n_out: int, activation: Activation = "relu", seed: int | None = None
+    ) -> None:
+        self._start(_initial_weights(n_in, n_out, activation, seed), activation, "")
+
+    def _start(self, weights: list[list[float]], activation: Activation, path: str) -> None:
+        self.neurons = [Neuron.__new__(Neuron) for _ in weights]
+        for i, (neuron, row) in enumerate(zip(self.neurons, weights, strict=True)):
+            neuron._start(row, activation, join(path, f"neuron{i}"))
+
+    def __call__(self, x: Inputs) -> list[Value]:
+        outputs: list[Value] = super().__call__(x)
+        return outputs
+
+    def forward(self, x: Inputs) -> list[Value]:
+        inputs = x.tolist() if isinstance(x, np.ndarray) else tuple(x)
+        return [neuron(inputs) for neuron in self.neurons]
+
+    def _children(self, outer: tuple[int, ...]) -> Iterable[tuple[str, Module]]:
+        return [(name.replace("neurons.", "neuron"), x) for name, x in super()._children(outer)]
+
+    def _saved_attributes(self) -> Mapping[str, Any]:
+        return {
+            "weight": [neuron.w for neuron in self.neurons],
+            "bias": [neuron.b for neuron in self.neurons],
+            "neurons": [_other_attributes(neuron, "w", "b") for neuron in self.neurons],
+            **_other_attributes(self, "neurons"),
+        }
+
+    def __repr__(self) -> str:
+        first = self.neurons[0]
+        return f"Layer({len(first.w)}, {len(self.neurons)}, {activation_name(first.activation)!r})"
+
+
+class MLP(Module):
+    """Layers of the given `sizes`. The last uses `output` and the others `activation`.
+
+    Calling it gives a list, or the `Value` itself if the last size is 1.
+
+    >>> MLP(2, [3, 1], activation="tanh", seed=0)
+    MLP(Layer(2, 3, 'tanh'), Layer(3, 1, 'identity'))
+    """
+
+    def __init__(
+        self,
+        n_in: int,
+        sizes: Sequence[int],
+        activation: Activation = "relu",
+        output: Activation = "identity",
+        seed: int | None = None,
+    ) -> None:
+        if not isinstance(sizes, Iterable) or isinstance(sizes, str):
+            raise TypeError(f"sizes must be a list of layer sizes such as [16, 1], got {sizes!r}")
+        widths = [whole_number("n_in", n_in), *[whole_number("a layer's size", n) for n in sizes]]
+        if len(widths) == 1:
+            raise ValueError("sizes must hold at least one layer's size, got none")
+        check_size(widths)
+        activations = [_function_of(activation)] * (len(widths) - 2) + [_function_of(output)]
+        seeds = generator(seed).integers(2**63, size=len(activations)).tolist()
+        self.layers = [Layer.__new__(Layer) for _ in activations]
+        for i, layer in enumerate(self.layers):
+            weights = _initial_weights(widths[i], widths[i + 1], activations[i], seeds[i])
+            layer._start(weights, activations[i], f"layer{i}")
+        self._label("")
+
+    def forward(self, x: Inputs) -> Any:
+        for layer in self.layers:
+            x = layer(x)
+        return x[0] if len(x) == 1 else x
+
+    def _children(self, outer: tuple[int, ...]) -> Iterable[tuple[str, Module]]:
+        return [(name.replace("layers.", "layer"), x) for name, x in super()._children(outer)]
+
+    def __repr__(self) -> str:
+        return f"MLP({', '.join(map(repr, self.layers))})"

@@ -1,0 +1,137 @@
+"""Losses. Each is a function `(predicted, target) -> Value` of one sample."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from autograd_core import Value, exp, log, log1p, softplus, total
+from autograd_core.functions import log_total_exp, shift_to_zero
+from autograd_core.ops import chain, equal
+from autograd_core.recording import current_recorder
+from autograd_core.rule import as_operand
+
+from .data import Floats, check_class_numbers
+
+Loss = Callable[[Any, Any], Value | float]
+Numbers = Value | float | Iterable[Value | float]
+
+
+def _listed(numbers: Any, role: str) -> list[Any]:
+    is_many = isinstance(numbers, Iterable) and getattr(numbers, "ndim", 1) != 0
+    return [as_operand(x, role) for x in (numbers if is_many else [numbers])]
+
+
+def _pairs(predicted: Numbers, target: Numbers) -> list[tuple[Any, Any]]:
+    outputs, targets = _listed(predicted, "a prediction"), _listed(target, "a target")
+    if len(outputs) != len(targets) or not outputs:
+        hint = " If the targets are class numbers, encode them with nn.one_hot."
+        raise ValueError(
+            f"the prediction has length {len(outputs)} but the target has length {len(targets)}."
+            + (hint if len(targets) == 1 else "")
+        )
+    return list(zip(outputs, targets, strict=True))
+
+
+def _sum(terms: list[Any]) -> Any:
+    return terms[0] if len(terms) == 1 else total(terms)
+
+
+def _mean(terms: list[Any]) -> Any:
+    return terms[0] if len(terms) == 1 else total(terms) * (1.0 / len(terms))
+
+
+def _named(loss: Any) -> Value:
+    result: Value = loss if isinstance(loss, Value) else Value(loss)
+    result.label = "loss"
+    return result
+
+
+def mse(predicted: Numbers, target: Numbers) -> Value:
+    """`(1/n) Σ (ŷ − y)²` over the `n` outputs.
+
+    >>> mse([Value(1.0), Value(5.0)], [1, 2]).data
+    4.5
+    """
+    return _named(_mean([_square(p - t) for p, t in _pairs(predicted, target)]))
+
+
+def half_squared_error(predicted: Numbers, target: Numbers) -> Value:
+    """`½ Σ (ŷ − y)²`, whose slope for each output is simply `ŷ − y`."""
+    return _named(0.5 * _sum([_square(p - t) for p, t in _pairs(predicted, target)]))
+
+
+def _square(x: Any) -> Any:
+    return x**2 if isinstance(x, Value) else x * x  # a float's ** raises where * gives inf
+
+
+def softmax(logits: Iterable[Value | float]) -> list[Any]:
+    """`exp(zᵢ) / Σ exp(z)`, without overflow.
+
+    >>> softmax([1000.0, 1000.0])
+    [0.5, 0.5]
+    """
+    _, shifted = shift_to_zero(_listed(logits, "a logit"))
+    log_sum = log_total_exp(shifted)
+    return [exp(z - log_sum) for z in shifted]
+
+
+def cross_entropy(predicted: Numbers, target: Numbers) -> Value:
+    """`−Σ yᵢ log softmax(z)ᵢ` for logits `z`. The target is probabilities or a class number.
+
+    >>> cross_entropy([Value(1000.0), Value(0.0)], 1).data
+    1000.0
+    """
+    logits, targets = _listed(predicted, "a logit"), _listed(target, "a target")
+    if len(logits) < 2:
+        raise ValueError(
+            f"cross_entropy needs a logit for each of two or more classes, got {len(logits)}. "
+            "For one output, use binary_cross_entropy_with_logits."
+        )
+    if is_class_number := len(targets) == 1:
+        if not (isinstance(targets[0], Value) and current_recorder.get()):
+            number = targets[0].data if isinstance(targets[0], Value) else targets[0]
+            check_class_numbers(np.array([number]), len(logits), "the target")
+        targets = [equal(targets[0], float(k)) for k in range(len(logits))]
+    _check_probabilities(targets)
+    _, shifted = shift_to_zero(logits)
+    log_sum = log_total_exp(shifted)
+    loss = total([chain(t, log_sum - z) for z, t in _pairs(shifted, targets)])
+    if is_class_number and isinstance(targets[0], Value):
+        loss /= total(targets)  # 1, unless compiled code meets a number that is no class: then nan
+    return _named(loss)
+
+
+def binary_cross_entropy(predicted: Numbers, target: Numbers) -> Value:
+    """`−y log p − (1 − y) log(1 − p)`, averaged over the outputs. Nothing is clamped."""
+    pairs = _pairs(predicted, target)
+    _check_probabilities([t for _, t in pairs])
+    return _named(_mean([0.0 - chain(t, log(p)) - chain(1.0 - t, log1p(-p)) for p, t in pairs]))
+
+
+def binary_cross_entropy_with_logits(predicted: Numbers, target: Numbers) -> Value:
+    """`binary_cross_entropy(sigmoid(z), y)`, but finite for every finite logit `z`."""
+    pairs = _pairs(predicted, target)
+    _check_probabilities([t for _, t in pairs])
+    return _named(_mean([chain(t, softplus(-z)) + chain(1.0 - t, softplus(z)) for z, t in pairs]))
+
+
+def _check_probabilities(targets: list[Any]) -> None:
+    for target in targets:
+        if not isinstance(target, Value) and not 0.0 <= target <= 1.0:
+            raise ValueError(f"a cross-entropy's targets are probabilities from 0 to 1, got {target}")
+
+
+def check_targets(loss: Loss, y: Floats, n_outputs: int, name: str) -> None:
+    """Make for a whole data set the checks that a traced loss cannot make for each sample."""
+    if loss is cross_entropy and y.shape[1] == 1:
+        check_class_numbers(y[:, 0], n_outputs, name)
+    elif loss in (cross_entropy, binary_cross_entropy, binary_cross_entropy_with_logits):
+        if y.min() < 0.0 or y.max() > 1.0:
+            row, column = np.argwhere((y < 0.0) | (y > 1.0))[0]
+            raise ValueError(
+                f"{name} holds {y[row, column]:g} at row {row}, column {column}, but a "
+                "cross-entropy's targets are probabilities from 0 to 1"
+            )

@@ -1,0 +1,174 @@
+"""`Module`: anything with weights and a `forward`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from autograd_core import Value
+
+from .data import Floats
+from .prediction import predict
+
+
+class Tensor(NamedTuple):
+    """Weights that are saved under one name."""
+
+    name: str
+    shape: tuple[int, ...]
+    values: list[Value]
+
+
+class Module:
+    """Subclass this, keep `Value`s in attributes, and write `forward`.
+
+    >>> class Line(Module):
+    ...     def __init__(self):
+    ...         self.slope, self.offset = Value(2.0), Value(1.0)
+    ...     def forward(self, x):
+    ...         return self.slope * x[0] + self.offset
+    >>> Line().predict([[0], [10]]).tolist()
+    [1.0, 21.0]
+    """
+
+    _path: str | None = None  # the start of this module's labels; None until it is first called
+
+    def forward(self, x: Any) -> Any:
+        """The output for one sample `x`, a list of `Value`s or numbers."""
+        raise NotImplementedError(f"{type(self).__name__} needs a forward(self, x) method")
+
+    def __call__(self, x: Any) -> Any:
+        if self._path is None:
+            self._label("")
+        return self.forward(x)
+
+    def parameters(self) -> list[Value]:
+        """The leaf `Value`s in the attributes, each once."""
+        found: list[Value] = []
+        for tensor in _tensors(self, "", (), merge=False):
+            found += tensor.values
+        return list(dict.fromkeys(found))
+
+    def named_parameters(self) -> list[tuple[str, Value]]:
+        """`parameters()`, each after the path that reaches it."""
+        names: dict[Value, str] = {}
+        for name, shape, values in _tensors(self, "", (), merge=False):
+            for index, value in zip(np.ndindex(shape), values, strict=True):
+                names.setdefault(value, ".".join([name, *map(str, index)]))
+        return [(name, value) for value, name in names.items()]
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters():
+            parameter.grad = 0.0
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """The outputs for each row: shape `(n, m)`, or `(n,)` if `forward` returns one `Value`."""
+        return predict(self, X)
+
+    def state_dict(self) -> dict[str, Floats]:
+        """A copy of the weights as arrays. A `Layer`'s are laid out as PyTorch's `Linear`."""
+        return {
+            name: np.array([value.data for value in values]).reshape(shape)
+            for name, shape, values in self._named_tensors().values()
+        }
+
+    def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
+        """Set every weight from `state`, or raise and set none."""
+        tensors = self._named_tensors()
+        check_shapes(self, {name: np.shape(array) for name, array in state.items()})
+        numbers: dict[Value, float] = {}
+        for name, _, values in tensors.values():
+            array = np.asarray(state[name])
+            if array.dtype.kind not in "biuf":
+                raise TypeError(f"{name!r} must hold real numbers, got {array.dtype}")
+            for value, number in zip(values, array.astype(float).ravel().tolist(), strict=True):
+                if numbers.setdefault(value, number) != number and number == number:
+                    raise ValueError(f"{name!r} gives a second number to a weight that is tied")
+        for value, number in numbers.items():
+            value.data = number
+
+    def _named_tensors(self) -> dict[str, Tensor]:
+        tensors: dict[str, Tensor] = {}
+        for tensor in _tensors(self, "", (), merge=True):
+            if tensors.setdefault(tensor.name, tensor) is not tensor:
+                raise ValueError(f"two of the model's attributes have the path {tensor.name!r}")
+        return tensors
+
+    def _saved_attributes(self) -> Mapping[str, Any]:
+        return vars(self)
+
+    def _label(self, path: str, outer: tuple[int, ...] = ()) -> None:
+        """Name the modules inside by their attributes, so that pictures can tell them apart."""
+        self._path, outer = path, (*outer, id(self))
+        for name, child in self._children(outer):
+            child._label(join(path, name), outer)
+
+    def _children(self, outer: tuple[int, ...]) -> Iterable[tuple[str, Module]]:
+        return _modules(vars(self), "", outer)
+
+
+def check_shapes(model: Module, shapes: Mapping[str, tuple[int, ...]]) -> None:
+    tensors = model._named_tensors()
+    missing, extra = sorted(tensors.keys() - shapes.keys()), sorted(shapes.keys() - tensors.keys())
+    if missing or extra:
+        raise ValueError(f"the weights do not fit this model: missing {missing}, unexpected {extra}")
+    for name, expected, _ in tensors.values():
+        if shapes[name] != expected:
+            raise ValueError(f"{name!r} has shape {shapes[name]}, but the model's is {expected}")
+
+
+def join(path: str, name: object) -> str:
+    return f"{path}.{name}" if path else str(name)
+
+
+def _entries(thing: object) -> Iterable[tuple[object, object]]:
+    if isinstance(thing, Mapping):
+        return thing.items()
+    if isinstance(thing, np.ndarray):
+        return _entries(np.atleast_1d(thing).tolist()) if thing.dtype == object else ()
+    return enumerate(thing) if isinstance(thing, list | tuple) else ()
+
+
+def _modules(thing: object, path: str, inside: tuple[int, ...]) -> Iterator[tuple[str, Module]]:
+    for name, entry in _entries(thing):
+        if id(entry) in inside or isinstance(entry, Value | float | int):
+            continue
+        if isinstance(entry, Module):
+            yield join(path, name), entry
+        else:
+            yield from _modules(entry, join(path, name), (*inside, id(entry)))
+
+
+def _as_tensor(thing: object, depth: int = 0) -> tuple[tuple[int, ...], list[Value]] | None:
+    """The shape and contents of a leaf, or of a rectangular nest of leaves."""
+    if isinstance(thing, Value):
+        return None if thing.inputs else ((), [thing])
+    if isinstance(thing, np.ndarray) and thing.dtype == object:
+        return _as_tensor(thing.tolist(), depth)
+    if not isinstance(thing, list | tuple) or not thing or depth > 8:
+        return None
+    if all([type(x) is Value and not x.inputs for x in thing]):  # noqa: C419  (a list is quicker)
+        return (len(thing),), list(thing)
+    values: list[Value] = []
+    shapes = set()
+    for entry in thing:
+        if (part := _as_tensor(entry, depth + 1)) is None:
+            return None
+        shapes.add(part[0])
+        values += part[1]
+    return ((len(thing), *shapes.pop()), values) if len(shapes) == 1 else None
+
+
+def _tensors(thing: object, path: str, inside: tuple[int, ...], merge: bool) -> Iterator[Tensor]:
+    if whole := _as_tensor(thing):
+        yield Tensor(path, *whole)
+    elif id(thing) not in inside:
+        inside = (*inside, id(thing))
+        if isinstance(thing, Module):
+            thing = thing._saved_attributes() if merge else vars(thing)
+        for name, entry in _entries(thing):
+            if not isinstance(entry, str | float | int):
+                yield from _tensors(entry, join(path, name), inside, merge)

@@ -1,0 +1,134 @@
+"""Optimisers. Each is one scalar update rule, which `step` runs eagerly and `fit` compiles."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd_core import Value, sqrt
+
+from .checks import number_from_zero
+from .data import Floats
+
+
+class Optimizer:
+    """Subclass this and write `update`. Set `memory_size` if the rule remembers anything.
+
+    >>> class SignDescent(Optimizer):
+    ...     def update(self, weight, grad, memory, step):
+    ...         return weight - self.lr * grad / (abs(grad) + 1e-12), memory
+    """
+
+    memory_size = 0  # numbers remembered for each weight; they start at 0
+
+    def __init__(self, params: Iterable[Value], lr: float) -> None:
+        if not isinstance(params, Iterable):
+            raise TypeError(
+                f"params must be a list such as model.parameters(), got {type(params).__name__}"
+            )
+        given = list(params)
+        for parameter in given:
+            if not isinstance(parameter, Value):
+                raise TypeError(f"an optimiser's parameters must be Values, got {parameter!r}")
+            if parameter.inputs:
+                raise ValueError(f"parameters must be leaves, got the result of {parameter.op}")
+        if not given:
+            raise ValueError("there are no parameters to train")
+        self.params = list(dict.fromkeys(given))
+        self.lr = number_from_zero("lr", lr)
+        self.steps = 0
+        self.memory: Floats = np.zeros((self.memory_size, len(self.params)))
+
+    def update(self, weight: Any, grad: Any, memory: Sequence[Any], step: Any) -> tuple[Any, Any]:
+        """One weight's new value and new memory. `step` counts updates from 1."""
+        raise NotImplementedError(f"{type(self).__name__} needs an update method")
+
+    def step(self) -> None:
+        """Move each parameter by its `grad`."""
+        # NumPy's floats, so that the rule's arithmetic is IEEE's here as it is when compiled.
+        step = np.float64(self.steps + 1)
+        columns = np.array([(p.data, p.grad) for p in self.params])
+        weights, memory = [], np.empty_like(self.memory)
+        with np.errstate(all="ignore"):
+            for i, (weight, grad) in enumerate(zip(*columns.T, strict=True)):
+                weight, memory[:, i] = self._checked_update(weight, grad, [*self.memory[:, i]], step)
+                weights.append(weight)
+        for parameter, weight in zip(self.params, weights, strict=True):
+            parameter.data = weight
+        self.memory, self.steps = memory, self.steps + 1
+
+    def zero_grad(self) -> None:
+        for parameter in self.params:
+            parameter.grad = 0.0
+
+    def _checked_update(self, weight: Any, grad: Any, memory: list[Any], step: Any) -> Any:
+        result = self.update(weight, grad, tuple(memory), step)
+        if not (isinstance(result, tuple) and len(result) == 2 and hasattr(result[1], "__len__")):
+            raise TypeError(f"update must return (weight, memory), got {result!r}")
+        if len(result[1]) != len(memory):
+            raise ValueError(
+                f"update returned a memory of length {len(result[1])}, but memory_size is "
+                f"{len(memory)}"
+            )
+        return result
+
+
+class SGD(Optimizer):
+    """`v ← momentum v + g + weight_decay w`, then `w ← w − lr v`.
+
+    >>> w = Value(1.0)
+    >>> (w * w).backward()
+    >>> SGD([w], lr=0.25).step()
+    >>> w.data
+    0.5
+    """
+
+    memory_size = 1
+
+    def __init__(
+        self, params: Iterable[Value], lr: float, momentum: float = 0.0, weight_decay: float = 0.0
+    ) -> None:
+        super().__init__(params, lr)
+        self.momentum = number_from_zero("momentum", momentum, below=1.0)
+        self.weight_decay = number_from_zero("weight_decay", weight_decay)
+
+    def update(self, weight: Any, grad: Any, memory: Sequence[Any], step: Any) -> tuple[Any, Any]:
+        (velocity,) = memory
+        if self.weight_decay:
+            grad = grad + self.weight_decay * weight
+        if self.momentum:
+            grad = velocity = self.momentum * velocity + grad
+        return weight - self.lr * grad, (velocity,)
+
+
+class Adam(Optimizer):
+    """Kingma and Ba's rule: the gradient's running mean over the root of its running square."""
+
+    memory_size = 2
+
+    def __init__(
+        self,
+        params: Iterable[Value],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+    ) -> None:
+        super().__init__(params, lr)
+        if np.shape(betas) != (2,):
+            raise ValueError(f"betas must be two numbers, got {betas!r}")
+        self.betas = tuple(number_from_zero("each of betas", beta, below=1.0) for beta in betas)
+        self.eps = number_from_zero("eps", eps)
+        self.weight_decay = number_from_zero("weight_decay", weight_decay)
+
+    def update(self, weight: Any, grad: Any, memory: Sequence[Any], step: Any) -> tuple[Any, Any]:
+        (mean, square), (beta1, beta2) = memory, self.betas
+        if self.weight_decay:
+            grad = grad + self.weight_decay * weight
+        mean = mean + (1.0 - beta1) * (grad - mean)
+        square = beta2 * square + (1.0 - beta2) * grad * grad
+        # Both averages start at 0. These two factors undo that, and are the same for every weight.
+        rate, root_scale = self.lr / (1.0 - beta1**step), 1.0 / sqrt(1.0 - beta2**step)
+        return weight - rate * (mean / (sqrt(square) * root_scale + self.eps)), (mean, square)
