@@ -23,21 +23,33 @@ class Samples:
     X: Floats
     y: Floats
     y_is_flat: bool  # whether y was given as one number for each row
+    is_badly_scaled: bool
 
     @classmethod
     def read(cls, X: ArrayLike, y: ArrayLike, role: str = "") -> Samples:
-        inputs = as_rows(X, f"{role}X", warn_of_scale=not role)
+        inputs, scales = _rows_and_scales(X, f"{role}X")
         targets = _as_floats(y, f"{role}y")
         rows = as_rows(targets, f"{role}y")
         if len(inputs) != len(rows):
             raise ValueError(f"{role}X has {len(inputs)} rows but {role}y has {len(rows)}")
         if not len(inputs):
             raise ValueError(f"{role}X has no rows")
-        return cls(inputs, rows, targets.ndim == 1)
+        is_badly_scaled = bool(scales[worst := int(np.argmax(scales))] > _LARGEST_SAFE_SCALE)
+        if is_badly_scaled and not role:
+            warn(
+                f"X's {_column(X, worst)} has a typical size of {scales[worst]:.3g}, and descent "
+                "needs inputs near 1. Subtract each column's mean and divide by its standard "
+                "deviation."
+            )
+        return cls(inputs, rows, targets.ndim == 1, is_badly_scaled)
 
 
-def as_rows(data: ArrayLike, name: str, warn_of_scale: bool = False) -> Floats:
+def as_rows(data: ArrayLike, name: str) -> Floats:
     """`data` as a finite, C-ordered float64 matrix. One that already is so is not copied."""
+    return _rows_and_scales(data, name)[0]
+
+
+def _rows_and_scales(data: ArrayLike, name: str) -> tuple[Floats, Floats]:
     array = _as_floats(data, name)
     rows = array[:, None] if array.ndim == 1 else array
     if not rows.shape[1]:
@@ -45,19 +57,13 @@ def as_rows(data: ArrayLike, name: str, warn_of_scale: bool = False) -> Floats:
     # One pass with no temporary array finds both nan and bad scaling.
     with np.errstate(all="ignore"):
         scales = np.sqrt(np.einsum("ij,ij->j", rows, rows) / max(1, len(rows)))
-    for column in np.flatnonzero(~np.isfinite(scales)):
+    for column in np.flatnonzero(~np.isfinite(scales)).tolist():
         for row in np.flatnonzero(~np.isfinite(rows[:, column]))[:1]:
             raise ValueError(
                 f"{name} holds {rows[row, column]} at {_cell(data, row, column)}: fill in or "
                 "drop the missing (NaN) and infinite entries"
             )
-    if warn_of_scale and scales[worst := int(np.argmax(scales))] > _LARGEST_SAFE_SCALE:
-        warn(
-            f"{name}'s {_column(data, worst)} has a typical size of {scales[worst]:.3g}, and "
-            "descent needs inputs near 1. Subtract each column's mean and divide by its "
-            "standard deviation."
-        )
-    return rows
+    return rows, scales
 
 
 def _as_floats(data: Any, name: str) -> Floats:

@@ -131,9 +131,14 @@ class NativeEngine:
         if any(value.inputs for value in self.tape.live):
             raise Untraceable("uses a Value that was computed before the call")
         self.descent = Descent(
-            self.tape, [array.shape[1] for array in self._data], task.threads, optimizer.params,
-            self._trace_rule(), task.batch_size, task.averages,
-        )  # fmt: skip
+            self.tape,
+            [array.shape[1] for array in self._data],
+            task.threads,
+            optimizer.params,
+            self._trace_rule(),
+            task.batch_size,
+            task.averages,
+        )
         self.descent.set_memory(optimizer.memory, optimizer.steps)
         self.snapshot, self.restore = self.descent.snapshot, self.descent.restore
 

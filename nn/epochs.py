@@ -95,7 +95,7 @@ class Training:
         for loss, weights in updates:
             history.update_loss.append(loss)
             history._weight_rows.append(weights)
-        if before is not None:
+        if before is not None and not self.task.samples.is_badly_scaled:  # which was warned of
             self._check_for_gradient(before)
 
     def _descend(self, order: Slots) -> tuple[float, list[tuple[float, Floats]]]:
@@ -117,7 +117,8 @@ class Training:
     def _check_for_gradient(self, before: Floats) -> None:
         state = self.engine.state()
         # Decay moves weights that have no gradient, so then stillness is no test.
-        if np.array_equal(before, state.weights) or getattr(self.task.optimizer, "weight_decay", 0):
+        decay = getattr(self.task.optimizer, "weight_decay", 0.0)
+        if decay or np.array_equal(before, state.weights):
             state.write_to(self.task.optimizer)
             advice.warn_if_no_gradient(self.task)
 
@@ -133,7 +134,9 @@ class Training:
 
     @property
     def has_stalled(self) -> bool:
-        return bool(self.patience and len(self.history.loss) - 1 - self._best_epoch >= self.patience)
+        return bool(
+            self.patience and len(self.history.loss) - 1 - self._best_epoch >= self.patience
+        )
 
     def restore_best(self) -> None:
         if self._best:

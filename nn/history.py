@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .data import Floats
+from .plots import plot_histories
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(repr=False, eq=False)
@@ -30,6 +34,10 @@ class History:
             self._stacked = np.array(self._weight_rows)
             self._weight_rows = list(self._stacked)
         return self._stacked
+
+    def plot(self, ax: Axes | None = None, label: str = "training", updates: bool = False) -> Axes:
+        """The loss curves, by epoch or by update."""
+        return plot_histories({label: self}, ax, updates)
 
     def __repr__(self) -> str:
         parts = [f"epochs={len(self.loss)}"]

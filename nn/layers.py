@@ -118,7 +118,7 @@ class Neuron(Module):
 
     def forward(self, x: Inputs) -> Value:
         total = dot(self.w, x, self.b)
-        out: Any = self.activation(total)
+        out: Value = self.activation(total)
         if not isinstance(out, Value):
             out = Value(as_real(out, "a neuron's output"))
         elif out._serial <= total._serial:  # an older node, whose label is not ours to change

@@ -121,7 +121,9 @@ def binary_cross_entropy_with_logits(predicted: Numbers, target: Numbers) -> Val
 def _check_probabilities(targets: list[Any]) -> None:
     for target in targets:
         if not isinstance(target, Value) and not 0.0 <= target <= 1.0:
-            raise ValueError(f"a cross-entropy's targets are probabilities from 0 to 1, got {target}")
+            raise ValueError(
+                f"a cross-entropy's targets are probabilities from 0 to 1, got {target}"
+            )
 
 
 def check_targets(loss: Loss, y: Floats, n_outputs: int, name: str) -> None:

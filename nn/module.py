@@ -114,7 +114,9 @@ def check_shapes(model: Module, shapes: Mapping[str, tuple[int, ...]]) -> None:
     tensors = model._named_tensors()
     missing, extra = sorted(tensors.keys() - shapes.keys()), sorted(shapes.keys() - tensors.keys())
     if missing or extra:
-        raise ValueError(f"the weights do not fit this model: missing {missing}, unexpected {extra}")
+        raise ValueError(
+            f"the weights do not fit this model: missing {missing}, unexpected {extra}"
+        )
     for name, expected, _ in tensors.values():
         if shapes[name] != expected:
             raise ValueError(f"{name!r} has shape {shapes[name]}, but the model's is {expected}")

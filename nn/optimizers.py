@@ -53,7 +53,9 @@ class Optimizer:
         weights, memory = [], np.empty_like(self.memory)
         with np.errstate(all="ignore"):
             for i, (weight, grad) in enumerate(zip(*columns.T, strict=True)):
-                weight, memory[:, i] = self._checked_update(weight, grad, [*self.memory[:, i]], step)
+                weight, memory[:, i] = self._checked_update(
+                    weight, grad, [*self.memory[:, i]], step
+                )
                 weights.append(weight)
         for parameter, weight in zip(self.params, weights, strict=True):
             parameter.data = weight

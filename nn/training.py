@@ -74,6 +74,8 @@ def fit(
     one_of("reduction", reduction, ("mean", "sum"))
     one_of("record", record, ("epochs", "updates"))
     one_of("engine", engine, ("native", "eager"))
+    if shuffle not in (True, False):
+        raise TypeError(f"shuffle must be True or False, got {shuffle!r}")
     epochs = whole_number("epochs", epochs)
     threads = available_threads() if threads is None else whole_number("threads", threads)
     if patience is not None:
@@ -128,7 +130,9 @@ def _optimizer(model: Module, lr: float | None, optimizer: Optimizer | None) -> 
     if lr is not None:
         raise ValueError("give lr or optimizer, not both: an optimizer has its own lr")
     if not isinstance(optimizer, Optimizer):
-        raise TypeError(f"optimizer must be an nn.Optimizer such as nn.Adam(...), got {optimizer!r}")
+        raise TypeError(
+            f"optimizer must be an nn.Optimizer such as nn.Adam(...), got {optimizer!r}"
+        )
     return optimizer
 
 
@@ -146,7 +150,8 @@ def _split(
         for name, ours, theirs in (("X", samples.X, other.X), ("y", samples.y, other.y)):
             if ours.shape[1] != theirs.shape[1]:
                 raise ValueError(
-                    f"validation {name} has {theirs.shape[1]} columns but {name} has {ours.shape[1]}"
+                    f"validation {name} has {theirs.shape[1]} columns but {name} has "
+                    f"{ours.shape[1]}"
                 )
         return rows, HeldOut(other, np.arange(len(other.X), dtype=np.int64))
     count = round(number_from_zero("validation, as a fraction,", validation, below=1) * len(rows))

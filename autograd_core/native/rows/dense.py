@@ -6,7 +6,7 @@ pass is a `Product` and the inputs' gradient is `Dots`. Stored the other way, th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -52,23 +52,36 @@ def _multiply_add(a: Real, b: Real, addend: Real, careful: bool) -> Real:
     return addend.like(addend + ops.chain(a, b)) if careful else a.fma(b, addend)
 
 
+@dataclass(frozen=True)
+class _Strided:
+    """A few cells that move on by `stride` at each step of a sum."""
+
+    start: Pointer
+    stride: int
+    cells: range
+
+    def at(self, step: Index) -> list[Pointer]:
+        return [self.start + step * self.stride + cell for cell in self.cells]
+
+
 def _tile_of_sums(
     context: Context,
     depth: Index,
-    scalars: Callable[[Index], list[Pointer]],
-    vectors: Callable[[Index], list[Pointer]],
+    scalars: _Strided,
+    vectors: _Strided,
     initial: list[Real],
     careful: bool,
 ) -> list[Real]:
-    """Add to `initial` the outer product of `scalars(r)` and `vectors(r)` for each `r`."""
+    """Add to `initial` the outer product of `scalars` and `vectors` at each step of `depth`."""
 
     def add_term(r: Index, sums: list[Real]) -> list[Real]:
-        right = [address.load(Real, context.lanes) for address in vectors(r)]
+        right = [address.load(Real, context.lanes) for address in vectors.at(r)]
         result: list[Real] = []
-        for address in scalars(r):
+        for address in scalars.at(r):
             left = address.load(Real).broadcast(context.lanes)
-            result += [_multiply_add(left, x, sums[len(result) + i], careful)
-                       for i, x in enumerate(right)]  # fmt: skip
+            result += [
+                _multiply_add(left, x, sums[len(result) + i], careful) for i, x in enumerate(right)
+            ]
         return result
 
     if isinstance(depth, Int):
@@ -133,8 +146,8 @@ class Product(_MatrixTimesRows):
                 sums = _tile_of_sums(
                     context,
                     self.depth,
-                    lambda r: [inputs + r + i * layout.pitch for i in range(height)],
-                    lambda r: [panel + r * pitch + i for i in range(0, span, lanes)],
+                    _Strided(inputs, 1, range(0, height * layout.pitch, layout.pitch)),
+                    _Strided(panel, pitch, range(0, span, lanes)),
                     [self._start(context, bias, column) for column in columns] * height,
                     self._is_careful(context),
                 )
@@ -149,13 +162,17 @@ class Dots(_MatrixTimesRows):
     def emit(self, context: Context) -> None:
         function, lanes, layout = context.function, context.lanes, context.layout
         source, matrix, destination, bias = context.offsets(4)
-        fitting = max(1, (layout.target.registers - 5) // min(lanes, self.width) )
-        height = min(range(1, min(fitting, layout.tile, 4) + 1),
-                     key=lambda rows: -(-layout.tile // rows) * (rows + 0.25))  # fmt: skip
+        fitting = max(1, (layout.target.registers - 5) // min(lanes, self.width))
+        height = min(
+            range(1, min(fitting, layout.tile, 4) + 1),
+            key=lambda rows: -(-layout.tile // rows) * (rows + 0.25),
+        )
         for first, span in _blocks(function, self.width, lanes):
             panel = context.store + matrix + first * round_up(self.depth, lanes)
             with function.loop(context.rows, height) as sample:
-                sums = self._partial_sums(context, context.row(sample) + source, height, panel, span)
+                sums = self._partial_sums(
+                    context, context.row(sample) + source, height, panel, span
+                )
                 outputs = context.row(sample) + destination
                 for i in range(height):
                     result = sums_of_lanes(sums[i::height])
@@ -170,14 +187,18 @@ class Dots(_MatrixTimesRows):
         careful = self._is_careful(context)
 
         def add_terms(r: Index, sums: list[Real]) -> list[Real]:
-            rows = [(inputs + r + i * context.layout.pitch).load(Real, lanes) for i in range(height)]
+            rows = [
+                (inputs + r + i * context.layout.pitch).load(Real, lanes) for i in range(height)
+            ]
             if isinstance(r, int):
                 rows = [context.trimmed(row, r, self.depth) for row in rows]
             result: list[Real] = []
             for j in range(span):
                 weights = (panel + r + j * pitch).load(Real, lanes)
-                result += [_multiply_add(row, weights, sums[j * height + i], careful)
-                           for i, row in enumerate(rows)]  # fmt: skip
+                result += [
+                    _multiply_add(row, weights, sums[j * height + i], careful)
+                    for i, row in enumerate(rows)
+                ]
             return result
 
         sums = [context.zero()] * (height * span)
@@ -210,20 +231,24 @@ class Outer:
             for top, height in _blocks(function, self.height, shape[0]):
                 left, right = context.work + down + top, context.work + across + first
                 places = list(product(range(height), range(0, span, lanes)))
-                step = context.layout.pitch
                 sums = _tile_of_sums(
                     context,
                     context.rows,
-                    lambda s: [left + s * step + i for i in range(height)],
-                    lambda s: [right + s * step + i for i in range(0, span, lanes)],
+                    _Strided(left, context.layout.pitch, range(height)),
+                    _Strided(right, context.layout.pitch, range(0, span, lanes)),
                     [context.zero()] * len(places),
                     context.careful,
                 )
                 corner = matrix + top * pitch + first
                 for (i, column), gradient in zip(places, sums, strict=True):
                     is_last = column + lanes == span
-                    self._finish(context, corner, i * pitch + column, gradient,
-                                 first + column if is_last else 0)  # fmt: skip
+                    self._finish(
+                        context,
+                        corner,
+                        i * pitch + column,
+                        gradient,
+                        first + column if is_last else 0,
+                    )
 
     def _finish(self, context: Context, corner: Int, cell: int, sums: Real, column: Index) -> None:
         def trim(vector: Real) -> Real:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-
 from functools import lru_cache, partial
 
 from .. import lowering  # noqa: F401  (teaches registers the primitives)
@@ -52,7 +51,9 @@ def emit_program(program: Program) -> Module:
         width = job[Job.N_OUTPUTS]
         with evaluate.loop(rows) as sample, evaluate.loop(width) as i:
             output = _row(job, layout, sample) + job[Job.OUTPUT] + i
-            (_pointer(job, Job.RESULTS) + (first - start + sample) * width + i).store(output.load(Real))
+            (_pointer(job, Job.RESULTS) + (first - start + sample) * width + i).store(
+                output.load(Real)
+            )
     if program.rule is None:
         return module
 
@@ -109,7 +110,9 @@ def _emit_forward(module: Module, layout: Layout, run_calls: Function) -> Functi
         row = _row(job, layout, sample)
         index = order[first + sample]
         later = order[(first + sample + max(2, layout.tile)).at_most(job[Job.N_ROWS] - 1)]
-        for number, (width, offset) in enumerate(zip(layout.input_widths, layout.input_offsets, strict=True)):
+        for number, (width, offset) in enumerate(
+            zip(layout.input_widths, layout.input_offsets, strict=True)
+        ):
             data = _pointer(job, Job.DATA + number)
             source, upcoming = data + index * width, data + later * width
             with function.loop(width - width % lanes, lanes) as i:

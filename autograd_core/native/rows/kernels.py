@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from ... import ops
 from ...rule import Primitive, flat
+from ...sweeps import times
 from ..ir import Int, Pointer
 from ..real import Real
 from .context import Context, add_to, lanes_for
@@ -34,7 +35,7 @@ class Map:
         function, lanes = context.function, lanes_for(self.width, context.lanes)
         offsets = context.offsets(len(self.sources) + len(self.outputs) + len(self.slopes))
         with function.loop(context.rows) as sample, function.loop(self.width, lanes) as lane:
-            function.live_lanes = function.int(self.width - lane).at_most(lanes)
+            function.live_lanes = function.integer(self.width - lane).at_most(lanes)
             row = context.row(sample)
             values = [
                 (row + offset).load(Real).broadcast(lanes)
@@ -67,17 +68,11 @@ def reached_from(source: int, first: int, steps: Any) -> set[int]:
     """The numbers whose slope with respect to `source` can be other than zero."""
     reached = {source}
     for number, (rule, operands) in enumerate(steps, first):
-        if any(x in reached and p is not flat for x, p in zip(operands, rule.partials, strict=True)):
+        if any(
+            x in reached and p is not flat for x, p in zip(operands, rule.partials, strict=True)
+        ):
             reached.add(number)
     return reached
-
-
-def times(a: Any, b: Any) -> Any:
-    """The chain rule's product, with no test for zero where a factor is a known number."""
-    for known, other in ((a, b), (b, a)):
-        if type(known) is float and known and math.isfinite(known):
-            return other if known == 1.0 else known * other
-    return ops.chain(a, b)
 
 
 @dataclass(frozen=True)
@@ -154,14 +149,17 @@ class Reduce:
             terms = context.row(sample) + source + index * self.terms
 
             def load(start: Int | int) -> Real:
-                return context.trimmed((terms + start).load(Real, lanes), start, self.terms, neutral)
+                return context.trimmed(
+                    (terms + start).load(Real, lanes), start, self.terms, neutral
+                )
 
             last = (self.terms - 1) // lanes * lanes
             (result,) = function.fold(
-                last, [load(last)],
+                last,
+                [load(last)],
                 lambda start, so_far: [combine(so_far[0], (terms + start).load(Real, lanes))],
                 step=lanes,
-            )  # fmt: skip
+            )
             (context.row(sample) + destination + index).store(result.across(combine))
 
 

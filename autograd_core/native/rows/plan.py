@@ -45,8 +45,11 @@ class Plan:
 
     def __str__(self) -> str:
         lines = [f"tiles of {self.layout.tile} samples, {self.layout.target.lanes} lanes"]
-        for title, calls in [("forward", self.forward), ("backward", self.backward),
-                             ("update", self.update)]:  # fmt: skip
+        for title, calls in [
+            ("forward", self.forward),
+            ("backward", self.backward),
+            ("update", self.update),
+        ]:
             lines += [f"{title}:", *[f"  {_describe(call.kernel)}" for call in calls]] * bool(calls)
         return "\n".join(lines)
 
@@ -54,7 +57,8 @@ class Plan:
 def _describe(kernel: Kernel) -> str:
     if isinstance(kernel, Map):
         return f"Map(width={kernel.width}): {', '.join(rule.name for rule, _ in kernel.steps)}"
-    return repr(kernel)
+    settings = [f"{name}={x!r}" for name, x in vars(kernel).items() if not isinstance(x, bool)]
+    return f"{type(kernel).__name__}({', '.join(settings)})"
 
 
 @lru_cache(maxsize=8)
@@ -155,8 +159,11 @@ class _Planner:
             return _Run(home.offset + first, home.adjoint and home.adjoint + first)
         copy = self._allocate(len(slots), active=any(run.adjoint for run, _ in places))
         there = [(run.offset + lane, copy.offset + i) for i, (run, lane) in enumerate(places)]
-        back = [(copy.adjoint + i, run.adjoint + lane)
-                for i, (run, lane) in enumerate(places) if run.adjoint]  # fmt: skip
+        back = [
+            (copy.adjoint + i, run.adjoint + lane)
+            for i, (run, lane) in enumerate(places)
+            if run.adjoint
+        ]
         self.forward += _moves(Move("work", adds=False), there)
         self.backward += _moves(Move("work", adds=True), back)
         self.cost += 2 * len(slots)
@@ -212,7 +219,9 @@ class _Planner:
             arguments = (results[output].adjoint, destination, offsets[-1])
             self.backward.append(Call(Accumulate(width, source), arguments))
         sources = tuple(source for source, _ in operands)
-        self.forward.append(Call(Map(width, sources, steps, tuple(results), tuple(slopes)), offsets))
+        self.forward.append(
+            Call(Map(width, sources, steps, tuple(results), tuple(slopes)), offsets)
+        )
         self.cost += 10 * len(steps) * -(-width // self.lanes)
 
     def _reduce(self, group: Group) -> None:
@@ -237,7 +246,9 @@ class _Planner:
 
         there, back = (Dots, Product) if by_output else (Product, Dots)
         kernel = there(n_in, n_out, backward=False, zero_factors=sums[0].product is ops.chain)
-        self.forward.append(Call(kernel, (source.offset, matrix.offset, result.offset, bias.offset)))
+        self.forward.append(
+            Call(kernel, (source.offset, matrix.offset, result.offset, bias.offset))
+        )
         self._pass_to_weights(result, bias, n_out)
         if matrix.adjoint:
             shape, factors = (n_in, n_out), (source.offset, result.adjoint)
@@ -265,26 +276,46 @@ class _Planner:
         tile = max(1, min(_TILE_ROWS, _TILE_CELLS // pitch))
         if batch_size and batch_size <= max(tile, min(_LONGEST_WHOLE_BATCH, _TILE_CELLS // pitch)):
             tile = batch_size
-        layout = Layout(target, tile, pitch, adjoints, _odd_lines(self.cells), self.input_widths,
-                        tuple(self.input_offsets))  # fmt: skip
+        layout = Layout(
+            target,
+            tile,
+            pitch,
+            adjoints,
+            _odd_lines(self.cells),
+            self.input_widths,
+            tuple(self.input_offsets),
+        )
 
         backward, update = self.backward[::-1], []
         if batch_size:
             is_alone = self.is_trained & (counts == 1)
             is_alone[PADDING] = True
             update = self._plan_update(
-                backward, leaves, home_of,
+                backward,
+                leaves,
+                home_of,
                 lambda region: tile == batch_size and bool(is_alone[region].all()),
-            )  # fmt: skip
+            )
             (backward if tile == batch_size else update).insert(0, Call(BeginUpdate(), ()))
-        return Plan(layout, self.forward, backward, update, leaves, home_of[self.trained],
-                    self.outputs.offset, self.outputs.adjoint, self.cost)  # fmt: skip
+        return Plan(
+            layout,
+            self.forward,
+            backward,
+            update,
+            leaves,
+            home_of[self.trained],
+            self.outputs.offset,
+            self.outputs.adjoint,
+            self.cost,
+        )
 
     def _plan_update(
         self, backward: list[Call], leaves: Slots, home_of: Slots, can_fuse: Callable[[Slots], bool]
     ) -> list[Call]:
         """Fuse what updates we can into `backward`, and return the calls for the rest."""
-        waiting = {at: region for at, region in self.regions.items() if self.is_trained[region].any()}
+        waiting = {
+            at: region for at, region in self.regions.items() if self.is_trained[region].any()
+        }
         for index, call in enumerate(backward):
             if isinstance(outer := call.kernel, Outer) and can_fuse(waiting[call.arguments[-1]]):
                 backward[index] = Call(Outer(outer.height, outer.width, True), call.arguments)

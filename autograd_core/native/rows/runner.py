@@ -38,7 +38,7 @@ class Evaluator:
         leaves = positions_in(addresses(tape.live), addresses(trained))
         unused = np.flatnonzero(leaves < 0)
         leaves[unused] = len(tape.live) + len(tape.constants) + np.arange(len(unused))
-        self._unused = [trained[i] for i in unused]
+        self._unused = [trained[i] for i in unused.tolist()]
         self.plan = plan = make_plan(
             tape.structure, tuple(input_widths), leaves.tobytes(), batch_size, current_target()
         )
@@ -46,7 +46,9 @@ class Evaluator:
         self._kernels = tuple(dict.fromkeys(call.kernel for call in calls))
         number = {kernel: i for i, kernel in enumerate(self._kernels)}
         places = np.cumsum([2 * len(calls), *[len(call.arguments) for call in calls]]).tolist()
-        heads = [x for call, at in zip(calls, places, strict=False) for x in (number[call.kernel], at)]
+        heads = [
+            x for call, at in zip(calls, places, strict=False) for x in (number[call.kernel], at)
+        ]
         self._calls = np.array(heads + [x for call in calls for x in call.arguments], np.int64)
 
         extra = scalars_offset(plan.layout, rule.structure) + rule.structure.size if rule else 0
@@ -64,8 +66,9 @@ class Evaluator:
 
     def read_values(self) -> None:
         """Copy in the numbers that the tape's `Value`s hold now."""
-        parts = [numbers_in(self.tape.live), self.tape.constants, numbers_in(self._unused), [0.0]]
-        self.store[: len(self.plan.leaves)] = np.concatenate(parts)[self.plan.leaves]
+        parts = [numbers_in(self.tape.live), self.tape.constants, numbers_in(self._unused)]
+        leaves = np.concatenate([*parts, np.zeros(1)])  # padding is leaf -1
+        self.store[: len(self.plan.leaves)] = leaves[self.plan.leaves]
 
     def jobs(self, count: int, data: Sequence[Floats], order: Slots) -> list[_Job]:
         """`count` sets of working buffers, pointed at the rows of `data` listed in `order`."""
@@ -82,7 +85,9 @@ class Evaluator:
         """The outputs for every row of `data`, or for those in `order`."""
         order = np.arange(len(data[0])) if order is None else order
         results = np.empty((len(order), len(self.tape.structure.outputs)))
-        size = self.rows_within(max(_SHORTEST_SHARD, min(_LONGEST_CALL, self.cost * len(order) / 8)))
+        size = self.rows_within(
+            max(_SHORTEST_SHARD, min(_LONGEST_CALL, self.cost * len(order) / 8))
+        )
         starts = range(0, len(order), size)
         jobs = self.jobs(min(self.threads, len(starts)), data, order)
 
@@ -180,7 +185,9 @@ class Descent(Evaluator):
             job.grads[:] = 0.0
 
     def is_finite(self) -> bool:
-        return bool(np.isfinite(self._state).all())
+        is_finite = np.isfinite(self._by_weight)
+        # The quick test also sees constants, and a constant may be infinite.
+        return bool(is_finite.all() or is_finite[:, self.plan.homes].all())
 
     def run(self, data: Sequence[Floats], order: Slots) -> float:
         """Train on the rows in `order`, a batch at a time. Returns the sum of their losses."""
