@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _serial = attrgetter("_serial")
 
 
-def topological_order(roots: Iterable[Value], since: int = 0) -> list[Value]:
+def topological_order(roots: Iterable[Value], since: float = 0) -> list[Value]:
     """The nodes that `roots` were computed from, each after its inputs.
 
     The search stops at nodes made before the serial number `since`.

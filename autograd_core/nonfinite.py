@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from math import isfinite
 from typing import TYPE_CHECKING
 
@@ -50,7 +52,18 @@ def is_stale(node: Value) -> bool:
     except Exception:  # a user's primitive that accepted the old operands refuses the new
         return True
     then = [node._data, *node.partials]
-    return now != then and any(a != b and (a == a or b == b) for a, b in zip(now, then, strict=True))
+    return now != then and any(
+        a != b and (a == a or b == b) for a, b in zip(now, then, strict=True)
+    )
+
+
+def refuse_if_stale(nodes: Iterable[Value]) -> None:
+    for node in filter(is_stale, nodes):
+        name = "" if node.label is None else f" {node.label!r}"
+        raise ValueError(
+            f"the graph is stale: .data was edited after the {node.op} node{name} was computed. "
+            "Run the computation again to build a graph of the new numbers."
+        )
 
 
 def describe(node: Value) -> str:
@@ -116,4 +129,24 @@ def warn_non_finite(
 ) -> None:
     what = "a gradient" if isfinite(output._data) else "the result"
     cause = find_cause(output, order, slopes, spoiled)
-    warn(f"{what} is not finite: {cause}", NonFiniteWarning)
+    warn_once(f"{what} is not finite: {cause}")
+
+
+_allowance: ContextVar[list[bool] | None] = ContextVar("allowance", default=None)
+
+
+@contextmanager
+def one_warning(silent: bool = False) -> Iterator[None]:
+    """Within this, only the first `NonFiniteWarning` is issued; or, if `silent`, none."""
+    outer = _allowance.get()
+    token = _allowance.set([] if silent else [True] if outer is None else outer)
+    try:
+        yield
+    finally:
+        _allowance.reset(token)
+
+
+def warn_once(message: str) -> None:
+    allowance = _allowance.get()
+    if allowance is None or (allowance and allowance.pop()):
+        warn(message, NonFiniteWarning)

@@ -13,6 +13,9 @@ import numpy as np
 
 from .rule import Primitive, define, flat
 
+# The table is laid out by hand, a row to a statement.
+# fmt: off
+
 # Arithmetic
 
 add = define("add", operator.add, lambda a, b, out: 1.0, lambda a, b, out: 1.0,
@@ -43,7 +46,7 @@ hypot = define("hypot", math.hypot, lambda x, y, out: x / out, lambda x, y, out:
 exp = define("exp", math.exp, lambda x, out: out, ufunc=np.exp, latex=r"e^{{{0}}}")
 # out + 1 is 0 below -37.
 expm1 = define("expm1", math.expm1, lambda x, out: exp(x), ufunc=np.expm1)
-log = define("log", math.log, lambda x, out: 1.0 / x, ufunc=np.log, latex=r"\ln({0})")
+log: Primitive = define("log", math.log, lambda x, out: 1.0 / x, ufunc=np.log, latex=r"\ln({0})")
 log1p = define("log1p", math.log1p, lambda x, out: 1.0 / (1.0 + x), ufunc=np.log1p)
 
 # Trigonometry
@@ -121,6 +124,8 @@ less = _comparison(operator.lt, "<")
 less_equal = _comparison(operator.le, "<=")
 equal = _comparison(operator.eq, "==")
 not_equal = _comparison(operator.ne, "!=")
+
+# fmt: on
 
 # Any number of operands. A dot's are its weights, then its inputs, then its bias.
 

@@ -23,6 +23,7 @@ class Symbolic:
     """A number that is more than a float: a `Value`, a machine register or a formula."""
 
     __slots__ = ()
+    runs_user_partials = True  # if not, it gets them as operations to be called on floats
 
     def _apply(self, rule: Primitive, operands: Sequence[Any]) -> Any:
         """Apply `rule` to `operands`, which are floats or of this class."""

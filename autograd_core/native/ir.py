@@ -81,15 +81,15 @@ class Function:
 
     def external(self, returns: str, name: str, *arguments: object) -> str:
         """The text of a call to an intrinsic or a C function."""
-        types = ", ".join(getattr(x, "type", None) or str(x).split()[0] for x in arguments)
+        types = ", ".join(getattr(x, "ir_type", None) or str(x).split()[0] for x in arguments)
         self.module.declarations[f"declare {returns} @{name}({types})"] = None
         return f"call {returns} @{name}({', '.join(map(str, arguments))})"
 
     def call(self, callee: Function, *arguments: Register | int) -> Int:
-        listed = ", ".join(str(self.int(x) if isinstance(x, int) else x) for x in arguments)
+        listed = ", ".join(str(self.integer(x) if isinstance(x, int) else x) for x in arguments)
         return Int(self, self.emit(f"call i64 @{callee.name}({listed}) noinline"))
 
-    def int(self, number: Int | int) -> Int:
+    def integer(self, number: Int | int) -> Int:
         return number if isinstance(number, Int) else Int(self, str(number))
 
     def label(self) -> str:
@@ -149,7 +149,7 @@ class Function:
     ) -> Iterator[Int]:
         """A loop whose body replaces the registers in `state`. It ends with their last values."""
         before, body, after = self.block, self.label(), self.label()
-        initial = [self.int(start), *state]
+        initial = [self.integer(start), *state]
         self.do(f"br {initial[0] < stop}, label %{body}, label %{after}")
         self.enter(body)
         first_phi = len(self.lines)
@@ -159,7 +159,7 @@ class Function:
             final = [index + step, *state]
             self.do(f"br {final[0] < stop}, label %{body}, label %{after}")
         phis = [
-            f"phi {a.type} [{a.name}, %{before}], [{b.name}, %{self.block}]"
+            f"phi {a.ir_type} [{a.name}, %{before}], [{b.name}, %{self.block}]"
             for a, b in zip(initial, final, strict=True)
         ]
         for line, (register, phi) in enumerate(zip(current, phis, strict=True), first_phi):
@@ -200,11 +200,11 @@ class Register:
     element = "i64"
 
     @property
-    def type(self) -> str:
+    def ir_type(self) -> str:
         return vector_of(self.element, self.lanes)
 
     def __str__(self) -> str:
-        return f"{self.type} {self.name}"
+        return f"{self.ir_type} {self.name}"
 
     def __bool__(self) -> bool:
         raise TypeError("a register has no value to branch on")
@@ -238,13 +238,13 @@ class Register:
     def lane(self: Carried, index: Int | int) -> Carried:
         if self.lanes == 1:
             return self
-        name = self.function.pure(f"extractelement {self}, {self.function.int(index)}")
+        name = self.function.pure(f"extractelement {self}, {self.function.integer(index)}")
         return type(self)(self.function, name)
 
     def with_lane(self: Carried, index: Int | int, scalar: Carried) -> Carried:
         if self.lanes == 1:
             return scalar
-        where = self.function.int(index)
+        where = self.function.integer(index)
         return self.renamed(self.function.pure(f"insertelement {self}, {scalar}, {where}"))
 
     def broadcast(self: Carried, lanes: int) -> Carried:
@@ -306,7 +306,7 @@ class Pointer(Register):
     def __add__(self, cells: Int | int) -> Pointer:
         if isinstance(cells, int) and cells == 0:
             return self
-        offset = self.function.int(cells)
+        offset = self.function.integer(cells)
         return self.renamed(self.function.pure(f"getelementptr double, {self}, {offset}"))
 
     def load(self, kind: type[Carried], lanes: int = 1) -> Carried:

@@ -67,7 +67,7 @@ def _wins(a: Real, b: Real) -> Real:
 def _power(x: Real, y: Real) -> Real:
     exponent = next((n for n in _EASY_EXPONENTS if y.name == y.like(n).name), None)
     if exponent in (0, 1, 2):
-        return x.like({0: 1.0, 1: x, 2: x * x}[exponent])
+        return x.like(x * x if exponent == 2 else x if exponent else 1.0)
     if exponent is None or x.function.exact:
         return _libm("pow", x, y)
     if abs(exponent) == 0.5:
@@ -105,8 +105,18 @@ FORMS: dict[Primitive, Callable[..., Real]] = {
 }
 for _rule in (ops.exp, ops.expm1, ops.log, ops.log1p, ops.tanh, ops.sinh, ops.cosh):
     FORMS[_rule] = partial(_elementary, _rule.name)
-for _rule in (ops.sin, ops.cos, ops.tan, ops.asin, ops.acos, ops.atan, ops.atan2, ops.hypot,
-              ops.erf, ops.erfc):  # fmt: skip
+for _rule in (
+    ops.sin,
+    ops.cos,
+    ops.tan,
+    ops.asin,
+    ops.acos,
+    ops.atan,
+    ops.atan2,
+    ops.hypot,
+    ops.erf,
+    ops.erfc,
+):
     FORMS[_rule] = partial(_libm, _rule.name)
 for _exponent, _rule in FIXED_POWERS.items():
     FORMS[_rule] = partial(lambda exponent, x, _: x**exponent, _exponent)
@@ -128,11 +138,11 @@ def _call_python(rule: Primitive, operands: list[Real]) -> Real:
         function.do(function.external("void", "Py_DecRef", reference))
 
     def call_once(result: Real, lane: Int) -> list[Real]:
-        arguments = Pointer(function, api("ptr", "PyTuple_New", function.int(len(operands))))
+        arguments = Pointer(function, api("ptr", "PyTuple_New", function.integer(len(operands))))
         for position, operand in enumerate(operands):
             number = Pointer(function, api("ptr", "PyFloat_FromDouble", operand.lane(lane)))
-            api("i32", "PyTuple_SetItem", arguments, function.int(position), number)
-        target = function.int(id(callback)).cast("inttoptr", Pointer)
+            api("i32", "PyTuple_SetItem", arguments, function.integer(position), number)
+        target = function.integer(id(callback)).cast("inttoptr", Pointer)
         answer = Pointer(function, api("ptr", "PyObject_CallObject", target, arguments))
         release(arguments)
 

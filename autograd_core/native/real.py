@@ -12,6 +12,7 @@ from .ir import Function, Int, Mask, Register, double_literal
 
 class Real(Register, Scalar):
     element = "double"
+    runs_user_partials = False
     # Set by lowering.py, which knows the machine form of each primitive.
     lower: ClassVar[Callable[[Primitive, list[Real]], Real]]
 
@@ -47,7 +48,7 @@ class Real(Register, Scalar):
     def intrinsic(self, name: str, *others: Real | float) -> Real:
         suffix = "f64" if self.lanes == 1 else f"v{self.lanes}f64"
         operands = [self, *map(self.like, others)]
-        call = self.function.external(self.type, f"llvm.{name}.{suffix}", *operands)
+        call = self.function.external(self.ir_type, f"llvm.{name}.{suffix}", *operands)
         return self.renamed(self.function.pure(call))
 
     def fma(self, factor: Real | float, addend: Real | float) -> Real:

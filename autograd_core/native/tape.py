@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -119,7 +120,7 @@ def read_tape(inputs: Sequence[Value], outputs: Sequence[Value | float], since: 
     made = topological_order([x for x in outputs if isinstance(x, Value)], since)
     steps = [node for node in made if node._serial >= since and node.inputs]
     operand_lists = list(map(attrgetter("_operands"), steps))
-    things = [*chain.from_iterable(operand_lists), *outputs]
+    things: list[Any] = [*chain.from_iterable(operand_lists), *outputs]
 
     # Arrays of addresses, not a dict of nodes: a wide layer has a million operands.
     thing_addresses = addresses(things)

@@ -1,0 +1,81 @@
+"""Which arguments are inputs to the machine code, and which are constants that key a trace."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...forms import boxed
+from ...value import Value
+
+_FLOAT64 = np.dtype(np.float64)
+
+
+class GivenValues(Exception):
+    """The arguments hold `Value`s, so the function should simply be called."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Identity:
+    thing: object
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.thing is self.thing
+
+    def __hash__(self) -> int:
+        return id(self.thing)
+
+
+def split(thing: Any, inputs: list[Any]) -> Hashable:
+    """The key for `thing`. Its floats and flattened arrays are appended to `inputs`."""
+    kind = type(thing)
+    if kind is np.ndarray and thing.dtype is _FLOAT64 and thing.ndim:
+        inputs.append(thing if thing.ndim == 1 else thing.ravel())
+        return thing.shape  # type: ignore[no-any-return]
+    if isinstance(thing, float | np.floating):
+        inputs.append(thing)
+        return float
+    if isinstance(thing, Value):
+        raise GivenValues
+    if isinstance(thing, list | tuple):
+        return kind, *[split(entry, inputs) for entry in thing]
+    if kind is dict:
+        return dict, *[(key, split(entry, inputs)) for key, entry in thing.items()]
+    if _is_array(thing):
+        array = np.asarray(thing)
+        if array.dtype.kind in "iuf":
+            return split(array.astype(np.float64) if array.ndim else float(array), inputs)
+        if array.dtype == object:
+            return np.ndarray, array.shape, split(array.ravel().tolist(), inputs)
+        return np.ndarray, array.shape, array.dtype, array.tobytes()
+    return kind, thing if _hashes(thing) else _Identity(thing)
+
+
+def substitute(thing: Any, inputs: Iterator[Value]) -> Any:
+    """`thing` with the next of `inputs` for each number that `split` took from it."""
+    if isinstance(thing, float | np.floating):
+        return next(inputs)
+    if isinstance(thing, list | tuple):
+        entries = [substitute(entry, inputs) for entry in thing]
+        return type(thing)(*entries) if hasattr(thing, "_fields") else type(thing)(entries)
+    if type(thing) is dict:
+        return {key: substitute(entry, inputs) for key, entry in thing.items()}
+    if _is_array(thing) and (array := np.asarray(thing)).dtype.kind in "iufO":
+        entries = (array if array.dtype == object else array.astype(float)).ravel().tolist()
+        return boxed(substitute(entries, inputs)).reshape(array.shape)[()]
+    return thing
+
+
+def _is_array(thing: object) -> bool:
+    return hasattr(thing, "__array__") and not isinstance(thing, np.generic | type)
+
+
+def _hashes(thing: object) -> bool:
+    try:
+        hash(thing)
+    except TypeError:  # a frozen dataclass that holds an array, say
+        return False
+    return True

@@ -1,0 +1,147 @@
+"""One compiled way through a function's branches."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...forms import Form, reader
+from ..lowering import FORMS
+from ..machine import CACHE_LINE, Code, address_of, allocate, current_target, round_up
+from ..tape import Floats, Slots, numbers_in
+from ..threads import available_threads, share
+from ..trace import Trace
+from .emit import GUARD_FAILED, NOT_FINITE, RESULTS, compile_interpreter, emit_straight_line
+from .program import Wanted, make_program
+
+MISS = object()
+# In instructions for one row.
+_SHORTEST_PIECE = 400_000
+_LONGEST_PIECE = 10_000_000
+_PYTHON_CALL = 1000
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    wanted: Wanted
+    form: Form
+    start: int  # of the form's numbers among the results
+
+
+class _Variant:
+    """A path's code for some number of lanes, and the frames that it runs on."""
+
+    def __init__(self, path: Path, lanes: int, careful: bool) -> None:
+        self.program, self.constants, self.lanes = path.program, path.tape.constants, lanes
+        self.careful, self.is_straight = careful, path.is_straight
+        program, target = self.program, path.target
+        if self.is_straight:
+            code = Code(
+                emit_straight_line(program, self.constants.tolist(), lanes, careful), target
+            )
+        else:
+            width = program.instructions.shape[1]
+            code = compile_interpreter(program.opcodes, width, lanes, careful, target)
+            self.table = self._addressed_instructions()
+        self.run, self.map = code.function("run"), code.function("map")
+        self.idle_frames: list[tuple[Floats, int]] = []  # a frame serves one call at a time
+
+    def _addressed_instructions(self) -> Slots:
+        program, table = self.program, self.program.instructions.copy()
+        names_a_result = np.array([x.action in ("output", "collect") for x in program.opcodes])
+        table[:, 1:] += RESULTS + program.n_results
+        table[names_a_result[table[:, 0]], 2] -= RESULTS + program.n_results
+        table[:, 1:] *= self.lanes
+        return table
+
+    def new_frame(self) -> tuple[Floats, int]:
+        structure, first_slot = self.program.structure, RESULTS + self.program.n_results
+        slots = structure.first_step if self.is_straight else 2 * structure.size
+        memory = allocate(CACHE_LINE + (first_slot + slots) * self.lanes)
+        header, cells = memory[:CACHE_LINE].view(np.int64), memory[CACHE_LINE:]
+        if not self.is_straight:
+            header[-3:] = structure.size * self.lanes, self.table.size, address_of(self.table)
+            by_slot = cells.reshape(-1, self.lanes)[first_slot : first_slot + structure.first_step]
+            by_slot[len(by_slot) - len(self.constants) :] = self.constants[:, None]
+        return cells, address_of(cells)
+
+
+class Path:
+    def __init__(self, traced: Trace, input_sizes: Sequence[int | None], budget: int) -> None:
+        """`input_sizes` has None for a bare float. Past `budget` instructions, interpret."""
+        self.tape, self.arrangement, self.target = traced.tape, traced.arrangement, current_target()
+        self.guard_lines, self.outcomes = traced.guard_lines, traced.outcomes
+        self.program = make_program(self.tape.structure, self.arrangement.wanted, traced.outcomes)
+        self.is_straight = len(self.program.instructions) <= budget
+        self.calls_python = not FORMS.keys() >= set(self.program.structure.rules)
+        self._read = reader(self.arrangement.form, RESULTS + self.arrangement.start)
+        self._places: list[int | slice] = []
+        self._first_input = cell = RESULTS + self.program.n_results
+        for size in input_sizes:
+            self._places.append(cell if size is None else slice(cell, cell + size))
+            cell += 1 if size is None else size
+        self._live = slice(cell, cell + len(self.tape.live)) if self.tape.live else None
+
+    @cached_property
+    def _scalar(self) -> _Variant:
+        return _Variant(self, 1, careful=False)
+
+    @cached_property
+    def _vector(self) -> _Variant:
+        # Python is called for one row at a time, and must not be called past a failed guard.
+        return self._scalar if self.calls_python else _Variant(self, self.target.lanes, False)
+
+    def _needs_care(self, variant: _Variant) -> bool:
+        return not variant.careful and self.arrangement.wanted.targets > 0
+
+    def call(self, inputs: list[Any]) -> Any:
+        """The result and whether it is finite, or `MISS` if the inputs take another path."""
+        variant = self._scalar
+        idle = variant.idle_frames
+        try:
+            frame = cells, address = idle.pop()
+        except IndexError:
+            frame = cells, address = variant.new_frame()
+        for place, numbers in zip(self._places, inputs):  # noqa: B905
+            cells[place] = numbers
+        if self._live:
+            cells[self._live] = numbers_in(self.tape.live)
+        status = variant.run(address)
+        result = MISS if status == GUARD_FAILED else (self._read(cells), not status)
+        idle.append(frame)
+        if status == NOT_FINITE and self._needs_care(variant):
+            self._scalar = _Variant(self, 1, careful=True)
+            return self.call(inputs)
+        return result
+
+    def map(self, rows: Floats, shared: Floats) -> tuple[Floats, Slots]:
+        """Each row's results and status. A row is the first inputs, and `shared` the rest."""
+        variant, n_results = self._vector, self.program.n_results
+        results, statuses = np.empty((len(rows), n_results)), np.empty(len(rows), np.int64)
+        fixed = np.concatenate([shared, numbers_in(self.tape.live)])[:, None]
+        width = rows.shape[1]
+        cost = (len(self.program.instructions) + 20) * (_PYTHON_CALL if self.calls_python else 1)
+        threads = 1 if self.calls_python else available_threads()
+        work = min(_LONGEST_PIECE, max(_SHORTEST_PIECE, cost * len(rows) // (4 * threads)))
+        size = round_up(work // cost + 1, variant.lanes)
+        addresses = [(address_of(array), array.strides[0]) for array in (rows, results, statuses)]
+
+        def run(start: int, worker: int) -> None:
+            try:
+                frame = cells, address = variant.idle_frames.pop()
+            except IndexError:
+                frame = cells, address = variant.new_frame()
+            cells.reshape(-1, variant.lanes)[self._first_input + width :][: len(fixed)] = fixed
+            buffers = [first + start * stride for first, stride in addresses]
+            variant.map(address, *buffers, min(size, len(rows) - start), width, n_results)
+            variant.idle_frames.append(frame)
+
+        share(run, range(0, len(rows), size), threads)
+        if self._needs_care(variant) and (statuses == NOT_FINITE).any():
+            self._vector = _Variant(self, variant.lanes, careful=True)
+            return self.map(rows, shared)
+        return results[:, self.arrangement.start :], statuses

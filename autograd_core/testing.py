@@ -1,0 +1,199 @@
+"""Property-test your own functions and primitives. Needs Hypothesis: the `testing` extra.
+
+>>> from hypothesis import given
+>>> @given(values(-5, 5))
+... def test_bump(x):
+...     assert_gradients(lambda x: (-x * x).exp(), x, order=2)
+>>> test_bump()
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hypothesis import strategies as st
+
+from . import ops
+from .calculus import Derivative
+from .check import check_grad
+from .functions import dot, logsumexp, total, where
+from .rule import Primitive
+from .sweeps import slopes_as_values
+from .value import Value
+
+__all__ = ["Expression", "assert_gradients", "expressions", "values"]
+
+Operation = Callable[..., Any]
+
+
+def values(min_value: float = -10.0, max_value: float = 10.0) -> st.SearchStrategy[Value]:
+    """Leaves that hold finite numbers from this range."""
+    return st.floats(min_value, max_value, allow_nan=False, allow_infinity=False).map(Value)
+
+
+def assert_gradients(f: Callable[[Any], Any], x: Any, order: int = 1) -> None:
+    """Raise AssertionError unless `f`'s derivatives up to `order` match finite differences."""
+    if order < 1:
+        raise ValueError(f"order must be at least 1, got {order}")
+    functions = [f]
+    for level in range(1, order + 1):
+        smooth = []
+        for function in functions:
+            report = check_grad(function, x)
+            if not report.ok:
+                raise AssertionError(f"a derivative of order {level} is wrong at {x!r}:\n{report}")
+            kept = [i for i, check in enumerate(report.inputs) if not check.is_kink]
+            smooth += [_partial_derivative(function, i) for i in kept]
+        functions = smooth
+
+
+def _partial_derivative(f: Callable[[Any], Any], index: int) -> Callable[[Any], Value]:
+    def partial(x: Any) -> Value:
+        question = Derivative("grad", f, 0).question((x,), {})
+        return slopes_as_values(question.values[0], question.variables)[index]
+
+    return partial
+
+
+def dot2(a: Any, b: Any, c: Any, d: Any, bias: Any) -> Any:
+    return dot([a, b], [c, d], bias)
+
+
+def total3(a: Any, b: Any, c: Any) -> Any:
+    return total([a, b, c])
+
+
+def logsumexp2(a: Any, b: Any) -> Any:
+    return logsumexp([a, b])
+
+
+def where_less(a: Any, b: Any, c: Any, d: Any) -> Any:
+    return where(a < b, c, d)
+
+
+def if_less(a: Any, b: Any, c: Any, d: Any) -> Any:
+    return c if a < b else d
+
+
+def halve_until_small(x: Any) -> Any:
+    for _ in range(6):
+        if abs(x) <= 1:
+            break
+        x = x / 2
+    return x
+
+
+_STRAIGHT: tuple[Operation, ...] = (
+    ops.add,
+    ops.subtract,
+    ops.multiply,
+    ops.divide,
+    ops.negative,
+    ops.absolute,
+    ops.power,
+    ops.exp,
+    ops.expm1,
+    ops.log,
+    ops.log1p,
+    ops.sqrt,
+    ops.sin,
+    ops.cos,
+    ops.tan,
+    ops.asin,
+    ops.acos,
+    ops.atan,
+    ops.atan2,
+    ops.sinh,
+    ops.cosh,
+    ops.tanh,
+    ops.erf,
+    ops.erfc,
+    ops.hypot,
+    ops.sigmoid,
+    ops.softplus,
+    ops.relu,
+    ops.step,
+    ops.maximum,
+    ops.minimum,
+    ops.stop_gradient,
+    dot2,
+    total3,
+    logsumexp2,
+    where_less,
+)
+
+
+def _name(operation: Operation) -> str:
+    return operation.name if isinstance(operation, Primitive) else operation.__name__
+
+
+def _arity(operation: Operation) -> int:
+    if isinstance(operation, Primitive):
+        return len(operation.partials)
+    return len(inspect.signature(operation).parameters)
+
+
+@dataclass(frozen=True, repr=False)
+class Expression:
+    """A function of a sequence of `n_inputs` numbers.
+
+    A step's operand is a float constant, or the integer index of an input or an earlier step.
+    """
+
+    n_inputs: int
+    steps: tuple[tuple[Operation, tuple[int | float, ...]], ...]
+
+    def __call__(self, x: Sequence[Any]) -> Any:
+        return self.evaluate(x, {})
+
+    def evaluate(self, x: Sequence[Any], replacements: Mapping[str, Operation]) -> Any:
+        """The result with the operations of these names replaced, say by an oracle's."""
+        results = list(x)
+        for operation, operands in self.steps:
+            given = [results[i] if isinstance(i, int) else i for i in operands]
+            results.append(replacements.get(_name(operation), operation)(*given))
+        return results[-1]
+
+    def __repr__(self) -> str:
+        lines = [
+            f"v{number} = {_name(operation)}"
+            f"({', '.join(f'v{i}' if isinstance(i, int) else repr(i) for i in operands)})"
+            for number, (operation, operands) in enumerate(self.steps, self.n_inputs)
+        ]
+        return f"<Expression of {self.n_inputs} input(s): {'; '.join(lines)}>"
+
+
+def expressions(
+    n_inputs: int = 2,
+    operations: Sequence[Operation] | None = None,
+    max_steps: int = 8,
+    branches: bool = False,
+) -> st.SearchStrategy[Expression]:
+    """Random graphs with shared nodes, built from `operations` (by default, all of ours).
+
+    `branches` adds an `if` and a loop whose length depends on the numbers.
+    """
+    pool = list(operations or _STRAIGHT)
+    if branches:
+        pool += [if_less, halve_until_small] * 3
+    constants = st.sampled_from([0.0, 1.0, 2.0, 3.0, -1.0, 0.5]) | st.floats(-4, 4)
+
+    @st.composite
+    def build(draw: st.DrawFn) -> Expression:
+        steps = []
+        for count in range(n_inputs, n_inputs + draw(st.integers(1, max_steps))):
+            operation = draw(st.sampled_from(pool))
+            earlier = st.integers(0, count - 1)
+            operands: list[int | float] = [
+                draw(earlier if draw(st.integers(0, 3)) < 3 else constants)
+                for _ in range(_arity(operation))
+            ]
+            # Each step uses the one before it, so that none is dead code.
+            operands[draw(st.integers(0, len(operands) - 1))] = count - 1
+            steps.append((operation, tuple(operands)))
+        return Expression(n_inputs, tuple(steps))
+
+    return build()

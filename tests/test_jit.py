@@ -1,0 +1,244 @@
+import functools
+import math
+import pickle
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import autograd_core as ag
+import nn
+from autograd_core import EagerWarning, Value, grad, jacobian, jit, value_and_grad
+from autograd_core.native.functions import compiled as compiled_module
+
+k = 1.0
+
+
+@pytest.fixture(autouse=True, params=["straight-line", "interpreted"])
+def backend(request, monkeypatch):
+    if request.param == "interpreted":
+        monkeypatch.setattr(compiled_module, "STRAIGHT_LINE_INSTRUCTIONS", 0)
+
+
+def counted(f):
+    def wrapper(*arguments):
+        wrapper.calls.append(None)
+        return f(*arguments)
+
+    wrapper.calls = []
+    return wrapper
+
+
+def newton_root(x):
+    r = x
+    while abs(r * r - x) > 1e-12 * x:
+        r = (r + x / r) / 2
+    return r
+
+
+@jit
+def decorated(x):
+    return 2 * x
+
+
+def test_each_branch_gets_its_own_path():
+    slope = jit(grad(lambda x: 0 if x < 0 else x))
+    assert [slope(-1.3), slope(1.34), slope(-2.0)] == [0, 1, 0]
+    root = jit(grad(newton_root))
+    assert [root(2.0), root(1e6)] == approx([0.3535533906, 0.0005])
+    points = np.geomspace(0.1, 1e4, 50)
+    assert root.map(points) == approx(0.5 / np.sqrt(points))
+
+
+def test_where_and_conditions_need_one_path():
+    def f(x):
+        return ag.where((x > 0) & (x < 2) | (x == 5) ^ False, x * x, -x) + (x >= 1) * x
+
+    traced = counted(f)
+    points = [-1.0, 0.5, 1.0, 3.0, 5.0]
+    assert jit(traced).map(points).tolist() == list(map(f, points))
+    assert len(traced.calls) == 2
+
+
+def test_python_that_asks_for_truth_is_guarded():
+    def f(x, y):
+        return max(x, y) + [10, 20][x > 1] + (y or 7) + sorted([x, y, 0.5])[1]
+
+    compiled = jit(f)
+    for point in [(0.0, 1.0), (2.0, 0.0), (0.2, 0.1), (3.0, 4.0)]:
+        assert compiled(*point) == f(*point)
+
+
+def test_rebinding_a_name_retraces():
+    global k
+    scale = 1.0
+    by_global = jit(grad(lambda x: sum(k * x for _ in range(1))))
+    by_closure = jit(functools.partial(lambda unused, x: scale * x, None))
+    k = 1.0
+    assert (by_global(1.0), by_closure(1.0)) == (1, 1)
+    k, scale = 2.0, 3.0
+    assert (by_global(1.0), by_closure(1.0)) == (2, 3)
+
+
+def test_values_are_live_and_other_state_is_frozen_until_reset():
+    a, settings = Value(2.0), {"shift": 0.0}
+    f = jit(lambda x: (a * x if a > 0 else x) + settings["shift"])
+    assert f(1.0) == 2
+    a.data, settings["shift"] = 5.0, 100.0
+    assert (f(1.0), f.map([1.0]).item()) == (5, 5)
+    f.reset()
+    assert f(1.0) == 105
+    a.data = -1.0
+    assert f(1.0) == 101
+
+
+def test_a_model_under_jit_follows_its_weights():
+    model, X = nn.MLP(3, [4, 2], seed=0), np.random.default_rng(0).normal(size=(5, 3))
+    f = jit(model)
+    for _ in range(2):
+        assert f.map(X) == approx(model.predict(X))
+        nn.fit(model, X, X[:, :2], epochs=1)
+
+
+def test_floats_and_arrays_are_inputs_and_the_rest_key_the_trace():
+    traced = counted(lambda x, t, n, mode: np.sum(t * x[0] ** n) * (-1 if mode == "neg" else 1))
+    f = jit(traced)
+    assert f([2.0], np.array([1, 2]), 2, None) == 12
+    assert f([np.float32(3)], np.array([1.0, 0, 1.0])[::2], 2, None) == 18
+    assert len(traced.calls) == 2
+    assert f([2.0], np.array([1, 2]), 3, "neg") == -24
+    assert jit(lambda x, mask: x[mask].sum())(np.arange(3.0), np.array([True, False, True])) == 2
+    assert jit(lambda x, *, by: x * by)(2.0, by=4.0) == 8
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda k: k.data if isinstance(k, Value) else k,
+        lambda k: math.log(math.exp(k)),
+        lambda k: np.interp(k, [0, 10], [0, 10]),
+    ],
+)
+def test_needing_a_plain_number_runs_eagerly_with_one_warning(use):
+    f = jit(grad(lambda x, k: x * use(k)))
+    with pytest.warns(EagerWarning, match=f"test_jit.py:{use.__code__.co_firstlineno}") as caught:
+        assert [f(1.0, 2.0), f(1.0, 3.0), *f.map([1.0], 4.0)] == approx([2, 3, 4])
+    assert len(caught) == 1
+
+
+def test_reading_a_weights_data_or_calling_backward_is_not_frozen():
+    def by_backward(x):
+        leaf = Value(0.0)
+        (leaf * x).backward()
+        return leaf.grad
+
+    w = Value(2.0)
+    f, g = jit(lambda x: w.data * x), jit(by_backward)
+    with pytest.warns(EagerWarning):
+        assert (f(1.0), g(1.0)) == (2, 1)
+    w.data = 3.0
+    assert (f(1.0), g(5.0)) == (3, 5)
+
+
+@pytest.mark.parametrize(
+    "draw", [random.random, np.random.default_rng(0).random, lambda: np.random.rand() < 1e-9]
+)
+def test_randomness_is_not_frozen(draw):
+    traced = counted(lambda x: x + draw())
+    f = jit(traced)
+    with pytest.warns(EagerWarning, match="random"):
+        f(0.0)
+    traced.calls.clear()
+    f.map([0.0, 0.0, 0.0])
+    assert len(traced.calls) == 3
+
+
+def test_past_the_path_limit_the_rest_run_eagerly(monkeypatch):
+    monkeypatch.setattr(compiled_module, "MAX_PATHS", 3)
+    points = np.geomspace(1, 1e9, 12)
+    line = newton_root.__code__.co_firstlineno + 2
+    with pytest.warns(EagerWarning, match=f"test_jit.py:{line}.*where") as caught:
+        assert jit(newton_root).map(points) == approx(np.sqrt(points))
+    assert len(caught) == 1
+
+
+def test_the_functions_own_error_passes_and_spoils_nothing():
+    def f(x):
+        if x < 0:
+            raise KeyError("negative")
+        return x
+
+    traced = counted(f)
+    compiled = jit(traced)
+    with pytest.raises(KeyError):
+        compiled(-1.0)
+    assert compiled(1.0) == 1
+    traced.calls.clear()
+    assert (compiled(2.0), traced.calls) == (2, [])
+
+
+def test_jit_and_grad_commute():
+    assert grad(jit(newton_root))(2.0) == approx(jit(grad(jit(newton_root)))(2.0), rel=1e-15)
+    assert decorated(Value(1.0)).op == "mul"
+    assert grad(lambda a: jit(lambda x: a * x)(2.0))(1.0) == 2
+    assert grad(lambda x: decorated.map(x).sum())([1.0, 2.0]).tolist() == [2, 2]
+
+
+def test_results_are_fresh_and_keep_their_arrangement():
+    f = jit(lambda x: ([x, 2 * x], {"square": x * x, "one": 1}, None))
+    first, _ = f(1.0), f(5.0)
+    assert (first[0].tolist(), *first[1:]) == ([1, 2], {"square": 1, "one": 1}, None)
+    pairs, named, _ = f.map([1, 2, 3])
+    assert (pairs.shape, named["square"].tolist()) == ((3, 2), [1, 4, 9])
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 8, 9, 100_001])
+def test_map_takes_any_number_of_rows(count):
+    rows = np.asfortranarray(np.random.default_rng(0).normal(size=(count, 2)))
+    found = jit(jacobian(lambda x, c: [x[0] * x[1], c[1] * x[0]])).map(rows, np.array([0.0, 3.0]))
+    assert found.shape == (count, 2, 2)
+    assert np.array_equal(found[:, 0], rows[:, ::-1])
+    assert (found[:, 1] == [3, 0]).all()
+
+
+def test_map_refuses_bad_rows_and_uneven_results():
+    with pytest.raises(TypeError, match="real number, got 'a'"):
+        decorated.map([1.0, "a"])
+    with pytest.raises(TypeError, match="sequence of rows"):
+        decorated.map(1.0)
+    with pytest.raises(ValueError, match="one shape"):
+        jit(lambda x: [x] if x > 0 else [x, x]).map([1.0, -1.0])
+
+
+def test_map_warns_once_of_non_finite_rows():
+    with pytest.warns(ag.NonFiniteWarning, match=r"log\(-1.0\)") as caught:
+        found = jit(lambda x: ag.log(x) if x > -5 else ag.sqrt(x)).map([1.0, -1.0, -2.0, -9.0])
+    assert np.isnan(found).tolist() == [False, True, True, True]
+    assert len(caught) == 1
+
+
+def test_branches_after_exp_agree_with_eager_to_the_bit():
+    def f(x):
+        return ag.where(ag.log(ag.exp(x)) > x, 1.0, 0.0) + (2 if ag.tanh(x) ** 3 < 0.1 else 4)
+
+    points = np.linspace(-2, 2, 500)
+    assert jit(f).map(points).tolist() == list(map(f, points.tolist()))
+
+
+def test_calls_from_several_threads():
+    f = jit(value_and_grad(lambda x: np.sum(x * x) if x[0] > 500 else np.sum(x)))
+
+    def check(start):
+        for i in range(start, 1000, 4):
+            assert f(np.full(3, float(i)))[0] == (3 * i * i if i > 500 else 3 * i)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(check, range(4)))
+
+
+def test_compiled_functions_pickle():
+    f = jit(grad(newton_root))
+    assert f(4.0) == pickle.loads(pickle.dumps(f))(4.0)
+    assert pickle.loads(pickle.dumps(decorated))(1.0) == 2
