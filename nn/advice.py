@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from autograd_core import Value
-from autograd_core.backward import adjoints, topological_order
-from autograd_core.nonfinite import find_cause
+from autograd_core import Value, diagnose
+from autograd_core.backward import topological_order
+from autograd_core.show.diagnosis import Finding
 from autograd_core.value import next_serial
 
 from .checks import warn
@@ -22,13 +21,12 @@ _ROWS_TO_INSPECT = 32
 def explain_divergence(epoch: int, suspects: Sequence[tuple[int, Value]], task: Task) -> str:
     cause = "an update overflowed"
     for row, loss in suspects:
-        order = topological_order([loss])
-        slopes = adjoints(order)
-        spoiled = [p for p in task.optimizer.params if not math.isfinite(slopes.get(p, 0.0))]
-        if spoiled or not math.isfinite(loss.data):
-            cause = f"for row {row}, {find_cause(loss, order, slopes, spoiled)}"
+        if details := [f.detail for f in _findings(loss) if f.kind == "non-finite"]:
+            cause = f"for row {row}, {details[0]}"
             break
-    remedy = f"Try a smaller learning rate than {task.optimizer.lr:g}, or scale the data to about 1."
+    remedy = (
+        f"Try a smaller learning rate than {task.optimizer.lr:g}, or scale the data to about 1."
+    )
     if "logarithm" in cause:
         remedy = (
             "If a probability has saturated at 0 or 1, have the model return logits and use "
@@ -49,7 +47,16 @@ def warn_if_no_gradient(task: Task) -> None:
             return
         blocked = loss if loss.data else blocked
     if blocked is not None:
-        warn("no weight gets any gradient, so fit cannot learn.")
+        reasons = [f"{f.kind}: {f.detail}. {f.advice}" for f in _findings(blocked)]
+        reasons = reasons or ["Check that the optimizer holds this model's parameters."]
+        warn(f"no weight gets any gradient, so fit cannot learn. {' '.join(reasons)}")
+
+
+def _findings(loss: Value) -> Sequence[Finding]:
+    try:
+        return diagnose(loss).findings
+    except ValueError:  # a stale graph: the model edits .data as it runs
+        return ()
 
 
 def find_computed_weight(task: Task) -> Value | None:

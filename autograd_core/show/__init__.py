@@ -1,0 +1,1 @@
+"""Seeing a graph: pictures, worked solutions, a stepper and a diagnosis."""

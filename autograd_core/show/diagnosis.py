@@ -1,0 +1,212 @@
+"""`diagnose`: why a gradient is zero, tiny, huge or not a number."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..nonfinite import describe, find_cause
+from ..value import Value
+from .graph import Graph, path_of
+from .text import counted, number, printable
+
+# A unit is saturated when its slope is below 0.5% of its steepest.
+_SATURATED_BELOW = {"sigmoid": 0.00125, "tanh": 0.005, "erf": 0.005, "softplus": 0.005}
+_LAYER_RATIO = 1e3
+_TINY, _HUGE = 1e-8, 1e5
+_MOST_NAMED = 6
+
+_BLOCKERS = {
+    "relu": (
+        "dead ReLU",
+        "Its input is not positive, so its slope is 0. That is normal for some units on one "
+        "sample. If it holds for every sample, lower the learning rate, centre the inputs, or use "
+        "softplus or tanh.",
+    ),
+    "step": ("step", "A step's slope is 0 everywhere. Use sigmoid, or a Perceptron."),
+    "stop_gradient": ("stop_gradient", "Remove it if what lies behind it should learn."),
+}
+_OTHER_BLOCKER = (
+    "zero slope",
+    "The local derivative is 0 here: a zero factor, a flat point or an unused branch. If weights "
+    "all start at 0, start them at random.",
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    detail: str
+    advice: str
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis:
+    findings: tuple[Finding, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+    def __repr__(self) -> str:
+        if self.ok:
+            return (
+                "The graph is healthy: its numbers are finite, and gradients flow at sound sizes."
+            )
+        return "\n\n".join(
+            textwrap.fill(
+                printable(f"{finding.kind}: {finding.detail}."), 88, subsequent_indent="  "
+            )
+            + "\n"
+            + textwrap.fill(
+                f"Try: {finding.advice}", 88, initial_indent="  ", subsequent_indent="  "
+            )
+            for finding in self.findings
+        )
+
+
+def diagnose(y: Value) -> Diagnosis:
+    """A report on what spoils the gradients behind `y`, and what to try.
+
+    >>> diagnose(Value(-1.0, "x").relu()).findings[0].kind
+    'dead ReLU'
+    """
+    graph = Graph(y, "diagnose")
+    checks = (_non_finite, _hidden_infinities, _blocked, _saturated, _sizes)
+    return Diagnosis(tuple(finding for check in checks for finding in check(graph)))
+
+
+def _listed(names: Sequence[str]) -> str:
+    names = list(dict.fromkeys(names))
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _name(node: Value) -> str:
+    if node.label is not None:
+        return str(node.label)
+    if len(node.inputs) == 1:
+        return f"{node.op}({number(node.inputs[0]._data)})"
+    return f"a {node.op} node" if node.inputs else f"the leaf holding {number(node._data)}"
+
+
+def _leaves(graph: Graph) -> list[Value]:
+    return [node for node in graph.order if not node.inputs]
+
+
+def _non_finite(graph: Graph) -> Iterator[Finding]:
+    spoiled = [leaf for leaf in _leaves(graph) if not math.isfinite(graph.grads[leaf])]
+    if spoiled or not math.isfinite(graph.output._data):
+        yield Finding(
+            "non-finite",
+            find_cause(graph.output, graph.order, graph.grads, spoiled),
+            "Keep that operation inside its domain and range: scale its input, or use a stable "
+            "form such as logsumexp, softplus or log1p.",
+        )
+
+
+def _hidden_infinities(graph: Graph) -> Iterator[Finding]:
+    for node in graph.order:
+        upstream = graph.grads[node]
+        for partial in node.partials:
+            if not (upstream and partial) and not math.isfinite(upstream + partial):
+                yield Finding(
+                    "a zero hid an infinity",
+                    f"at {describe(node)}, upstream gradient {number(upstream)} × local "
+                    f"derivative {number(partial)} was taken as 0",
+                    "That is right for an unused branch of where. Elsewhere the true slope may "
+                    "not be 0: run check_grad, and simplify the expression.",
+                )
+                return
+
+
+def _blocked(graph: Graph) -> Iterator[Finding]:
+    starved = [leaf for leaf in _leaves(graph) if graph.grads[leaf] == 0]
+    behind = graph.downstream_of(starved)
+    blockers: defaultdict[tuple[str, str], list[tuple[Value, Value]]] = defaultdict(list)
+    cancelled = []
+    for node in graph.order:
+        for operand, partial in zip(node.inputs, node.partials, strict=True):
+            if not graph.grads[node] or graph.grads[operand] or operand not in behind:
+                continue
+            if partial and graph.grads[node] * partial:
+                cancelled.append(operand)
+            # A blank pixel gives its weight no gradient, and nothing is wrong.
+            elif node.op != "dot" or operand.inputs:
+                if partial or node.op not in _SATURATED_BELOW:
+                    blockers[_BLOCKERS.get(node.op or "", _OTHER_BLOCKER)].append((node, operand))
+    for (kind, advice), edges in blockers.items():
+        leaves = _starved_behind([operand for _, operand in edges], graph)
+        if leaves:
+            where = _listed([_name(node) for node, _ in edges])
+            detail = f"at {where}, blocking {counted(len(leaves), 'leaf')}: {_listed(leaves)}"
+            yield Finding(kind, detail, advice)
+    if cancelled:
+        detail = f"the gradients that reach {_listed(list(map(_name, cancelled)))} add up to 0"
+        yield Finding("cancelling paths", detail, "Check whether this is a stationary point.")
+
+
+def _starved_behind(operands: list[Value], graph: Graph) -> list[str]:
+    reached = set(operands)
+    for node in reversed(graph.order):
+        if node in reached:
+            reached.update(operand for operand in node.inputs if not graph.grads[operand])
+    return [_name(leaf) for leaf in _leaves(graph) if leaf in reached]
+
+
+def _saturated(graph: Graph) -> Iterator[Finding]:
+    units = [
+        node
+        for node in graph.order
+        if graph.grads[node] and node.op in _SATURATED_BELOW
+        if abs(node.partials[0]) < _SATURATED_BELOW[node.op]
+    ]
+    if units:
+        worst = min(units, key=lambda node: abs(node.partials[0]))
+        yield Finding(
+            "saturated",
+            f"{_listed(list(map(_name, units)))}. The flattest is {worst.op} at "
+            f"{number(worst.inputs[0]._data)}, with slope {number(worst.partials[0])}",
+            "Scale the inputs to about 1 and use smaller weights. For an output, give its logit "
+            "to a cross-entropy loss.",
+        )
+
+
+def _sizes(graph: Graph) -> Iterator[Finding]:
+    """Gradients by layer, or by leaf where there are no layers."""
+    layers: defaultdict[str, list[float]] = defaultdict(list)
+    for node in graph.order:  # in order of use, which need not be the order of making
+        for leaf in node.inputs:
+            if not leaf.inputs and len(path := path_of(leaf)) > 1:
+                layers[".".join(path[: max(1, len(path) - 2)])].append(graph.grads[leaf])
+    groups = layers.items() or [(_name(leaf), [graph.grads[leaf]]) for leaf in _leaves(graph)]
+    sizes = {name: math.hypot(*grads) / math.sqrt(len(grads)) for name, grads in groups}
+    sizes = {name: size for name, size in sizes.items() if 0 < size < math.inf}
+    if not sizes:
+        return
+    first, *_, last = [*sizes.values()] * 2
+    ratio = first / last if layers else 1.0
+    shown = [f"{name} {size:.2g}" for name, size in sizes.items()]
+    by_layer = "typical size by layer: " + ", ".join(
+        shown if len(shown) <= 12 else [*shown[:6], "…", *shown[-5:]]
+    )
+
+    def detail(names: list[str]) -> str:
+        return by_layer if layers else _listed([f"{name} gets {sizes[name]:.2g}" for name in names])
+
+    if (tiny := [name for name in sizes if sizes[name] < _TINY]) or ratio < 1 / _LAYER_RATIO:
+        yield Finding(
+            "vanishing gradient",
+            detail(tiny),
+            "Unless this is a minimum, many small factors are multiplying. Use ReLU or tanh, fewer "
+            "layers, or skip connections.",
+        )
+    if (huge := [name for name in sizes if sizes[name] > _HUGE]) or ratio > _LAYER_RATIO:
+        yield Finding(
+            "exploding gradient",
+            detail(huge),
+            "Use smaller initial weights and a lower learning rate, and scale the data to about 1.",
+        )

@@ -1,0 +1,165 @@
+"""`explain`: the chain rule for one derivative, as a worked solution."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+from .. import ops
+from ..nonfinite import varying_positions
+from ..sweeps import times
+from ..value import Value
+from .formula import Formula, definition, local_derivatives
+from .graph import Graph
+from .paths import Link, Routes
+from .solution import Line, Section, Solution
+from .text import check_digits, counted
+
+MOST_PATHS = 12
+_MOST_FACTORS = 10
+_LONGEST_FORMULA = 90
+_MOST_HIDDEN_NODES = 200
+
+
+@dataclass(frozen=True)
+class Path:
+    """One route from the output to the variable. `factors[i]` is ∂nodes[i]/∂nodes[i + 1]."""
+
+    nodes: tuple[Value, ...]
+    factors: tuple[float, ...]
+
+    @property
+    def product(self) -> float:
+        return _product(self.factors)
+
+
+def _product(factors: Iterable[float]) -> float:
+    return reduce(ops.chain.forward, factors, 1.0)
+
+
+class Explanation:
+    """`value` is the derivative: the products of `paths`, plus `remainder` for those not listed."""
+
+    def __init__(self, y: Value, wrt: Value | str, digits: int) -> None:
+        check_digits(digits)
+        self._graph, self._digits = Graph(y, "explain"), digits
+        self._target = self._graph.find(wrt)
+        self._routes = Routes(self._graph, self._target)
+        self.value = self._graph.grads.get(self._target, 0.0)
+        self.n_paths = self._routes.count()
+        listed = self._routes.largest(MOST_PATHS)
+        if self.n_paths == len(listed):
+            listed.sort(key=lambda links: [link.lower._serial for link in links])
+        self.paths = [
+            Path((y, *[link.lower for link in links]), tuple([link.slope for link in links]))
+            for links in listed
+        ]
+        is_whole = self.n_paths == len(listed)
+        self.remainder = 0.0 if is_whole else self.value - sum(path.product for path in self.paths)
+        # Written now, so that a later edit of .data cannot get into it.
+        self._mentioned: set[Value] = set()
+        self._solution = self._write(listed)
+
+    @cached_property
+    def latex(self) -> str:
+        """An `aligned` environment, for use in display mathematics."""
+        return self._solution.latex()
+
+    def __repr__(self) -> str:
+        return self._solution.text()
+
+    def _repr_html_(self) -> str:
+        return self._solution.html()
+
+    def _name(self, node: Value) -> str:
+        return self._graph.names.get(node) or ("x" if node.label is None else str(node.label))
+
+    def _write(self, listed: list[list[Link]]) -> Solution:
+        sections = [
+            Section(self._lines(links), path.product)
+            for links, path in zip(listed, self.paths, strict=True)
+        ]
+        output, digits = self._graph.output, self._digits
+        givens = []
+        for node in sorted(self._mentioned | {output, self._target}, key=lambda x: x._serial):
+            is_new_name = node.label is None and node.inputs and not self._routes.by_label
+            formula = definition(node, self._symbol, digits) if is_new_name else None
+            givens.append((self._name(node), formula, node._data))
+        unlisted = self.n_paths - len(listed)
+        derivative = (self._name(output), self._name(self._target))
+        return Solution(derivative, self.value, givens, sections, unlisted, self.remainder, digits)
+
+    def _lines(self, links: list[Link]) -> list[Line]:
+        def line(link: Link) -> Line:
+            names = (self._name(link.upper), self._name(link.lower))
+            self._mentioned |= {link.upper, link.lower}
+            return Line(names, self._formula(link), link.slope)
+
+        if len(links) <= _MOST_FACTORS:
+            return list(map(line, links))
+        head, middle, tail = links[:3], links[3:-3], links[-3:]
+        names = (self._name(middle[0].upper), self._name(middle[-1].lower))
+        note = Formula.named(f"the product of {counted(len(middle), 'factor')}", self._digits)
+        merged = Line(names, note, _product(link.slope for link in middle))
+        return [*map(line, head), merged, *map(line, tail)]
+
+    def _symbol(self, node: Value) -> Formula | float:
+        if self._routes.is_stop(node) and node in self._graph.grads:
+            return Formula.named(self._name(node), self._digits)
+        return node._data
+
+    def _spelled_out(self, node: Value, levels: int = 3) -> Formula | float:
+        """A stop's name, or what an unlabelled node is made of, as far as that stays short."""
+        if self._routes.is_stop(node):
+            self._mentioned.add(node)
+        elif node._rule and levels and len(node._operands) <= 3:
+            whole = definition(node, lambda x: self._spelled_out(x, levels - 1), self._digits)
+            return whole if len(whole.text) < _LONGEST_FORMULA else node._data
+        return self._symbol(node)
+
+    def _formula(self, link: Link) -> Formula:
+        """The backward pass from one end of the link to the other, run on formulas."""
+        inside = self._routes.inside(link.upper)
+        in_words = f"summed through {counted(len(inside), 'operation')}"
+        too_long = Formula.named(in_words, self._digits)
+        if len(inside) > _MOST_HIDDEN_NODES:
+            return too_long
+        leads = {link.lower}
+        for node in reversed(inside):
+            if not leads.isdisjoint(node.inputs):
+                leads.add(node)
+        mentioned_before = set(self._mentioned)
+        slopes: dict[Value, Any] = {link.upper: 1.0}
+        for node in filter(leads.__contains__, inside):
+            for edge, position in enumerate(varying_positions(node)):
+                operand = node.inputs[edge]
+                if operand in leads and link.edge in (None, edge):
+                    term = times(slopes[node], self._partial(node, position))
+                    slopes[operand] = slopes[operand] + term if operand in slopes else term
+                    if len(Formula.of(slopes[operand], self._digits).text) > _LONGEST_FORMULA:
+                        self._mentioned = mentioned_before
+                        return too_long
+        return Formula.of(slopes[link.lower], self._digits)
+
+    def _partial(self, node: Value, position: int) -> Any:
+        rule = node._rule
+        if rule and rule.variadic:  # spell out only the one operand that is this partial
+            (partial,) = rule.slopes(node._operands, node, [position])
+            return self._spelled_out(partial) if isinstance(partial, Value) else partial
+        return local_derivatives(node, [position], self._spelled_out)[0]
+
+
+def explain(y: Value, wrt: Value | str, digits: int = 4) -> Explanation:
+    """The chain rule for ∂y/∂wrt: in symbols, then each factor's formula, then in numbers.
+
+    `wrt` is any node or its label. A factor runs from one labelled node to the next, or along
+    each edge if no interior node is labelled.
+
+    >>> import math
+    >>> x = Value(2.0, "x")
+    >>> explain((3 * x).sin(), x).paths[0].factors == (math.cos(6.0), 3.0)
+    True
+    """
+    return Explanation(y, wrt, digits)

@@ -1,0 +1,127 @@
+"""`Formula`: a number on which the rule table's lines print themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .. import ops
+from ..rule import Primitive
+from ..scalar import Scalar
+from ..value import Value
+from .text import in_latex, number, number_in_latex
+
+COMPARISON, SUM, PRODUCT, POWER, ATOM = range(5)
+# For each operator: how tightly it binds, how tightly its operands must, and its two forms.
+_OPERATORS = {
+    "+": (SUM, (SUM, SUM), "{0} + {1}", "{0} + {1}"),
+    "-": (SUM, (SUM, PRODUCT), "{0} − {1}", "{0} - {1}"),
+    "*": (PRODUCT, (PRODUCT, PRODUCT), "{0} · {1}", r"{0} \cdot {1}"),
+    "/": (PRODUCT, (PRODUCT, POWER), "{0} / {1}", r"\frac{{{0}}}{{{1}}}"),
+    "**": (POWER, (ATOM, ATOM), "{0}^{1}", "{{{0}}}^{{{1}}}"),
+}
+_NEGATION = (SUM, (PRODUCT,), "−{0}", "-{0}")
+_MOST_OPERANDS = 9
+
+
+@dataclass(frozen=True, eq=False)
+class Formula(Scalar):
+    text: str
+    latex: str
+    binding: int = ATOM
+    digits: int = 4
+    scaled: tuple[float, Formula] | None = None  # set if this is a number times a formula
+
+    @classmethod
+    def named(cls, name: str, digits: int) -> Formula:
+        is_word = all(c.isalnum() or c in "._′[]" for c in name)
+        return cls(name, in_latex(name), ATOM if is_word else COMPARISON, digits)
+
+    @classmethod
+    def of(cls, thing: Formula | float, digits: int) -> Formula:
+        if isinstance(thing, Formula):
+            return thing
+        shown = number(thing, digits)
+        binding = SUM if thing < 0 else PRODUCT if "e" in shown else ATOM
+        return cls(shown.replace("-", "−"), number_in_latex(shown), binding, digits)
+
+    def _apply(self, rule: Primitive, operands: Sequence[Any]) -> Formula:
+        """Print `rule`, tidied as a person would: `0.5 · 2 · x^1` is `x`."""
+        if rule.symbol == "*":
+            scale, parts = 1.0, []
+            for operand in operands:
+                if not isinstance(operand, Formula):
+                    scale *= operand
+                    continue
+                own_scale, part = operand.scaled or (1.0, operand)
+                scale *= own_scale
+                parts.append(part)
+            product = parts[0] if len(parts) == 1 else printed(rule, parts, self.digits)
+            if scale == 1.0:
+                return product
+            if scale == -1.0:
+                whole = printed(ops.negative, [product], self.digits)
+            else:
+                whole = printed(rule, [scale, product], self.digits)
+            return Formula(whole.text, whole.latex, whole.binding, self.digits, (scale, product))
+        if rule is ops.negative:
+            return self._apply(ops.multiply, (-1.0, self))
+        is_neutral = type(operands[-1]) is float and operands[-1] == (rule is ops.power)
+        if rule is ops.identity or (rule in (ops.power, ops.add, ops.subtract) and is_neutral):
+            return self
+        return printed(rule, operands, self.digits)
+
+
+def printed(rule: Primitive, operands: Sequence[Formula | float], digits: int) -> Formula:
+    """`rule` applied to `operands`, exactly as it stands."""
+    parts = [Formula.of(operand, digits) for operand in operands]
+    if rule in (ops.DOT, ops.TOTAL) and 0 < len(parts) <= _MOST_OPERANDS:
+        if rule is ops.DOT:
+            count = len(parts) // 2
+            pairs = zip(parts[:count], parts[count:-1], strict=True)
+            parts = [*[printed(ops.multiply, pair, digits) for pair in pairs], parts[-1]]
+        while len(parts) > 1:
+            parts[:2] = [printed(ops.add, parts[:2], digits)]
+        return parts[0]
+    if not rule.symbol:
+        if len(parts) > _MOST_OPERANDS:
+            parts = [*parts[:2], Formula("…", r"\ldots"), parts[-1]]
+        latexes = [part.latex for part in parts]
+        latex = rf"{in_latex(rule.name)}\left({', '.join(latexes)}\right)"
+        text = f"{rule.name}({', '.join(part.text for part in parts)})"
+        binding = POWER if rule is ops.exp else ATOM
+        return Formula(text, rule.latex.format(*latexes) if rule.latex else latex, binding, digits)
+    infix = "{0} " + rule.symbol + " {1}"
+    binding, needs, text, latex = (
+        _NEGATION
+        if rule is ops.negative
+        else _OPERATORS.get(rule.symbol, (COMPARISON, (SUM, SUM), infix, infix))
+    )
+    texts, latexes = [], []
+    for position, (part, need) in enumerate(zip(parts, needs, strict=True)):
+        is_loose = part.binding < need or (position > 0 and part.text.startswith("−"))
+        is_fenced = rule is ops.divide or (rule is ops.power and position == 1)
+        texts.append(f"({part.text})" if is_loose else part.text)
+        latexes.append(rf"\left({part.latex}\right)" if is_loose and not is_fenced else part.latex)
+    return Formula(text.format(*texts), latex.format(*latexes), binding, digits)
+
+
+def operands_of(node: Value, formula_of: Callable[[Value], Formula | float]) -> list[Any]:
+    return [formula_of(x) if isinstance(x, Value) else x for x in node._operands]
+
+
+def definition(node: Value, formula_of: Callable[[Value], Formula | float], digits: int) -> Formula:
+    """The operation that made `node`, on its operands' formulas."""
+    if node._rule is None:
+        return Formula.of(node._data, digits)
+    return printed(node._rule, operands_of(node, formula_of), digits)
+
+
+def local_derivatives(
+    node: Value, positions: Sequence[int], formula_of: Callable[[Value], Formula | float]
+) -> list[Any]:
+    """The rule table's partials for these operands of `node`, as formulas or plain numbers."""
+    if node._rule is None:
+        return []
+    return node._rule.slopes(operands_of(node, formula_of), formula_of(node), positions)

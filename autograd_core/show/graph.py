@@ -1,0 +1,70 @@
+"""A graph with its gradients, as every view reads it. No `grad` is read or changed."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from ..backward import adjoints, topological_order
+from ..nonfinite import refuse_if_stale
+from ..value import Value
+
+_PATH = re.compile(r"[^\W\d]\w*(\.\w+)+")
+
+
+class Graph:
+    def __init__(self, output: Value, viewer: str) -> None:
+        if not isinstance(output, Value):
+            raise TypeError(
+                f"{viewer} needs one Value, such as a loss, got {type(output).__name__}"
+            )
+        self.output = output
+        self.order = topological_order([output])
+        refuse_if_stale(self.order)
+        self.grads = adjoints(self.order)
+
+    def find(self, wanted: Value | str) -> Value:
+        """The node itself, or the one node with that label."""
+        if isinstance(wanted, Value):
+            return wanted
+        if not isinstance(wanted, str):
+            raise TypeError(f"wrt must be a Value or a label, got {wanted!r}")
+        matches = [node for node in self.order if node.label == wanted]
+        if len(matches) > 1:
+            raise ValueError(f"{len(matches)} nodes are labelled {wanted!r}: pass the Value itself")
+        if not matches:
+            labels = [str(node.label) for node in self.order if node.label is not None]
+            close = difflib.get_close_matches(wanted, labels[-2000:], cutoff=0.3)
+            raise ValueError(f"no node is labelled {wanted!r}. The nearest labels are {close}")
+        return matches[0]
+
+    def downstream_of(self, sources: Iterable[Value]) -> set[Value]:
+        reached = {node for node in sources if node in self.grads}
+        for node in self.order:
+            if not reached.isdisjoint(node.inputs):
+                reached.add(node)
+        return reached
+
+    @cached_property
+    def names(self) -> dict[Value, str]:
+        """Each node's label, or else a name that no label has taken."""
+        taken = {str(node.label) for node in self.order if node.label is not None}
+        names, count = {}, 0
+        for node in self.order:
+            if node.label is not None:
+                names[node] = str(node.label)
+                continue
+            count += 1
+            name = "y" if node is self.output else f"v{count}"
+            while name in taken:
+                name += "′"
+            names[node] = name
+        return names
+
+
+def path_of(node: Value) -> tuple[str, ...]:
+    """The parts of a label such as `layer1.neuron0.in`. Other labels have none."""
+    label = node.label
+    return tuple(label.split(".")) if isinstance(label, str) and _PATH.fullmatch(label) else ()

@@ -1,0 +1,83 @@
+"""`Picture`: a Graphviz graph that lays itself out with no `dot` program. And the palette."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import graphviz
+
+# Blue and vermilion from Okabe and Ito, which colour-blind readers can tell apart. A picture
+# brings its own paper, so it reads the same on light and dark themes.
+POSITIVE, NEGATIVE, SPOILED = "#0072B2", "#C44E00", "#A0329B"
+INK, FAINT, PAPER, HIGHLIGHT = "#1F2328", "#7A828C", "#FCFCFA", "#F5C518"
+FONT = "DejaVu Sans,Verdana,sans-serif"
+_FORMATS = ("svg", "png", "pdf")
+_graphviz_lock = threading.Lock()  # Graphviz keeps global state
+
+
+def colour_of(x: float) -> str:
+    return SPOILED if not math.isfinite(x) else POSITIVE if x > 0 else NEGATIVE if x < 0 else FAINT
+
+
+def strength(x: float, largest: float) -> float:
+    """From 0 to 1. The root keeps small numbers visible beside large ones."""
+    return min(1.0, math.sqrt(abs(x) / largest)) if largest and math.isfinite(x) else float(x != 0)
+
+
+def tint(colour: str, amount: float) -> str:
+    channels = [round(255 - amount * (255 - channel)) for channel in bytes.fromhex(colour[1:])]
+    return "#" + bytes(channels).hex()
+
+
+def new_digraph(engine: str = "dot", **attributes: str) -> graphviz.Digraph:
+    import graphviz
+
+    font = {"fontname": FONT, "fontsize": "11", "fontcolor": INK}
+    return graphviz.Digraph(
+        engine=engine,
+        graph_attr={"bgcolor": PAPER, "pad": "0.2", **font, **attributes},
+        node_attr=font,
+        edge_attr={**font, "fontsize": "10", "arrowsize": "0.6"},
+    )
+
+
+class Picture:
+    """Displays in Jupyter. `graph` is the `graphviz.Digraph` behind it."""
+
+    def __init__(self, graph: graphviz.Digraph) -> None:
+        self.graph = graph
+
+    @property
+    def svg(self) -> str:
+        return self._render("svg").decode()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write SVG, PNG or PDF, as the suffix says."""
+        kind = Path(path).suffix.lower().lstrip(".")
+        if kind not in _FORMATS:
+            raise ValueError(f"a picture is saved as .svg, .png or .pdf, got {os.fspath(path)!r}")
+        Path(path).write_bytes(self._render(kind, dots_per_inch=144))
+
+    def _render(self, kind: str, dots_per_inch: int = 96) -> bytes:
+        import pygraphviz
+
+        with _graphviz_lock:
+            laid_out = pygraphviz.AGraph(string=self.graph.source)
+            if kind == "png":
+                laid_out.graph_attr.update(dpi=dots_per_inch, size="60,60")
+            return bytes(laid_out.draw(format=kind, prog=self.graph.engine))
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def _repr_png_(self) -> bytes:
+        """For viewers that will not show the SVG of a notebook that they have not run."""
+        return self._render("png")
+
+    def __repr__(self) -> str:
+        return "<Picture: display it in Jupyter, or call .save('graph.svg')>"
