@@ -1,6 +1,10 @@
 """Small neural networks made of scalar `Value`s, trained as machine code."""
 
+import importlib
+from types import ModuleType
+
 from .data import one_hot
+from .diagram import draw
 from .history import DivergenceError, History
 from .layers import MLP, Layer, Neuron, Perceptron
 from .losses import (
@@ -11,10 +15,43 @@ from .losses import (
     mse,
     softmax,
 )
+from .matrices import explain_layers
 from .module import Module
 from .optimizers import SGD, Adam, Optimizer
+from .plots import plot_decision_boundary, plot_descent, plot_histories
+from .storage import load, save
 from .training import fit
 
 __all__ = [
-    "MLP", "SGD", "Adam", "DivergenceError", "History", "Layer", "Module", "Neuron", "Optimizer", "Perceptron", "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "fit", "half_squared_error", "mse", "one_hot", "softmax",
+    "MLP",
+    "SGD",
+    "Adam",
+    "DivergenceError",
+    "History",
+    "Layer",
+    "Module",
+    "Neuron",
+    "Optimizer",
+    "Perceptron",
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "cross_entropy",
+    "draw",
+    "explain_layers",
+    "fit",
+    "half_squared_error",
+    "load",
+    "mse",
+    "one_hot",
+    "plot_decision_boundary",
+    "plot_descent",
+    "plot_histories",
+    "save",
+    "softmax",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "estimators":  # on first use, since it loads scikit-learn
+        return importlib.import_module("nn.estimators")
+    raise AttributeError(f"module 'nn' has no attribute {name!r}")

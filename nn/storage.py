@@ -1,0 +1,184 @@
+"""Model files: safetensors, with the architecture and a format version in the metadata."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import uuid
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TypeVar, overload
+
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save as to_bytes
+
+from .layers import ACTIVATIONS, MLP, Layer, Neuron, Perceptron, check_size
+from .module import Module, check_shapes
+
+FORMAT, VERSION = "autograd-core", 1
+Model = TypeVar("Model", bound=Module)
+FilePath = str | os.PathLike[str]
+_CUSTOM = {"kind": "custom"}
+
+
+def save(model: Module, path: FilePath) -> None:
+    """Write `model` to `path`. If that fails part way, a file already there stays whole."""
+    if not isinstance(model, Module):
+        raise TypeError(f"save takes a model and then a path, but the model is {model!r}")
+    architecture = json.dumps(_architecture(model))
+    metadata = {"format": FORMAT, "format_version": str(VERSION), "architecture": architecture}
+    content = to_bytes(model.state_dict(), metadata)
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot save to {path}: there is no folder {target.parent}")
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@overload
+def load(path: FilePath, into: None = None) -> Any: ...
+@overload
+def load(path: FilePath, into: Model) -> Model: ...
+def load(path: FilePath, into: Module | None = None) -> Any:
+    """The model in a file that `save` wrote. No code in the file is run.
+
+    For a module or an activation of your own, build the model and pass it as `into`.
+    """
+    if into is not None and not isinstance(into, Module):
+        raise TypeError(f"into must be an nn.Module, got {into!r}")
+    if Path(path).is_dir():
+        raise IsADirectoryError(f"{path} is a folder, not a model file")
+    try:
+        with safe_open(path, "numpy") as file:
+            architecture = _read_metadata(file.metadata() or {})
+            slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
+            if wrong := [name for name, part in slices.items() if part.get_dtype() != "F64"]:
+                raise ValueError(f"{wrong[0]!r} is not float64")
+            shapes = {name: tuple(part.get_shape()) for name, part in slices.items()}
+            model = _build(architecture, shapes) if into is None else into
+            check_shapes(model, shapes)
+            ours = _architecture(model)
+            if _CUSTOM not in (ours, architecture) and ours != architecture:
+                raise ValueError(f"it holds {architecture}, but the model is {ours}")
+            model.load_state_dict({name: file.get_tensor(name) for name in shapes})
+    except SafetensorError as error:
+        raise ValueError(
+            f"cannot load {path}: it is truncated, or not a model file ({error})"
+        ) from None
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}: {error}") from None
+    return model
+
+
+def _architecture(model: Module) -> dict[str, Any]:
+    """What `_build` needs to make this model again, or "custom" if it could not."""
+    if type(model) is MLP and all(type(layer) is Layer for layer in model.layers):
+        layers = [layer.neurons for layer in model.layers]
+    elif type(model) is Layer:
+        layers = [model.neurons]
+    elif type(model) is Neuron or type(model) is Perceptron:
+        layers = [[model]]
+    else:
+        return _CUSTOM
+    if not (layers and all(layers)):
+        return _CUSTOM
+    widths = [len(layers[0][0].w), *map(len, layers)]
+    architecture = {"kind": type(model).__name__, "widths": widths}
+    if type(model) is not Perceptron:
+        names = {function: name for name, function in ACTIVATIONS.items()}
+        used = [
+            {
+                next((names[f] for f in names if f is n.activation), None)
+                if type(n) is Neuron
+                else None
+                for n in layer
+            }
+            for layer in layers
+        ]
+        if any(len(kinds) > 1 or None in kinds for kinds in used):
+            return _CUSTOM
+        architecture["activations"] = [kinds.pop() for kinds in used]
+    shapes = {name: tensor.shape for name, tensor in model._named_tensors().items()}
+    is_untied = len(model.parameters()) == sum((a + 1) * b for a, b in pairwise(widths))
+    return (
+        architecture if is_untied and shapes == _shapes(type(model).__name__, widths) else _CUSTOM
+    )
+
+
+def _shapes(kind: str, widths: list[int]) -> dict[str, tuple[int, ...]]:
+    shapes: dict[str, tuple[int, ...]] = {}
+    for i, (n_in, n_out) in enumerate(pairwise(widths)):
+        prefix = f"layers.{i}." if kind == "MLP" else ""
+        rows = (n_out,) if kind in ("MLP", "Layer") else ()
+        shapes |= {f"{prefix}weight": (*rows, n_in), f"{prefix}bias": rows}
+    return shapes
+
+
+def _read_metadata(metadata: dict[str, str]) -> Any:
+    if metadata.get("format") != FORMAT:
+        raise ValueError(
+            "it is a safetensors file, but nn.save did not write it. To use its weights, pass "
+            "safetensors.numpy.load_file(path) to model.load_state_dict."
+        )
+    if (version := metadata.get("format_version")) != str(VERSION):
+        raise ValueError(
+            f"its format version is {version}, and this release reads only version {VERSION}. "
+            "Upgrade autograd-core to open a newer file."
+        )
+    try:
+        return json.loads(metadata["architecture"])
+    except (KeyError, ValueError, RecursionError):
+        raise ValueError("its architecture is missing or damaged") from None
+
+
+def _build(architecture: Any, shapes: dict[str, tuple[int, ...]]) -> Module:
+    match architecture:
+        case {"kind": "custom"}:
+            raise ValueError(
+                "it holds a module, an activation or tied weights of your own, and a file holds "
+                "no code. Build the model, then call nn.load(path, into=model)."
+            )
+        case {"kind": "Perceptron" as kind, "widths": [int(), 1] as widths}:
+            activations = ["step"]
+        case {
+            "kind": "MLP" | "Layer" | "Neuron" as kind,
+            "widths": [*widths],
+            "activations": [*activations],
+        }:
+            pass
+        case _:
+            raise ValueError("its architecture is damaged, or of a kind that this release lacks")
+    if not (
+        all(type(width) is int and width > 0 for width in widths)
+        and all(isinstance(name, str) and name in ACTIVATIONS for name in activations)
+        and len(activations) == len(widths) - 1
+        and (len(activations) == 1 or (kind == "MLP" and activations))
+    ):
+        raise ValueError("its architecture is damaged")
+    if shapes != _shapes(kind, widths):
+        raise ValueError(
+            f"its arrays' shapes {shapes} contradict its architecture, {kind} {widths}"
+        )
+    check_size(widths)
+    # A seed, so that loading does not disturb `random`.
+    if kind == "MLP":
+        model = MLP(widths[0], widths[1:], seed=0)
+        for layer, activation in zip(model.layers, activations, strict=True):
+            for neuron in layer.neurons:
+                neuron.activation = activation
+        return model
+    if kind == "Layer":
+        return Layer(widths[0], widths[1], activations[0], seed=0)
+    return (
+        Neuron(widths[0], activations[0], seed=0) if kind == "Neuron" else Perceptron(widths[0], 0)
+    )
