@@ -43,13 +43,13 @@ class Guard(NamedTuple):
 class Recorder:
     guards: list[Guard] = field(default_factory=list)
     escape: str | None = None  # the first thing done that a tape cannot repeat
-    operations: int = 0
+    made: list[Value] = field(default_factory=list)
     operands: int = 0
 
-    def count(self, operands: int) -> None:
-        self.operations += 1
-        self.operands += operands
-        if self.operations > MAX_OPERATIONS or self.operands > MAX_OPERANDS:
+    def add(self, node: Value) -> None:
+        self.made.append(node)
+        self.operands += len(node._operands)
+        if len(self.made) > MAX_OPERATIONS or self.operands > MAX_OPERANDS:
             raise TraceTooLarge(
                 f"the trace passed its limit of {MAX_OPERATIONS:,} operations or "
                 f"{MAX_OPERANDS:,} operands at {user_line()}. If that loop is meant to end, "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
@@ -11,7 +12,7 @@ import numpy as np
 from . import ops
 from .backward import backward
 from .nonfinite import numbers_of
-from .recording import RECORDERS, Guard, current_recorder, report_escape, user_line
+from .recording import RECORDERS, Guard, current_recorder, is_nested, report_escape, user_line
 from .rule import REAL_TYPES, Primitive, as_real
 from .scalar import Scalar
 
@@ -178,7 +179,20 @@ class Value(Scalar):
         label = "" if self.label is None else f", label={self.label!r}"
         return f"Value(data={self._data!r}, grad={self.grad!r}{label})"
 
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Value:
+        if is_nested.get():  # a function that copies its argument still depends on it
+            return ops.identity(self)
+        graph = (self._operands, self.inputs)
+        graph = graph if memo is None else copy.deepcopy(graph, memo)
+        twin = make_node(type(self), self._rule, self._data, *graph, self.partials)
+        twin.grad, twin.label = self.grad, self.label
+        return twin
+
+    __copy__ = __deepcopy__
+
     def __reduce__(self) -> tuple[Any, ...]:
+        if is_nested.get():
+            raise TypeError("pickling a Value inside a differentiation would lose its gradient")
         # Rebuilt from its operands, so that the copy's serial numbers are in order too.
         parts = (type(self), self._rule, self._data, self._operands, self.inputs, self.partials)
         return make_node, parts, (None, {"grad": self.grad, "label": self.label})
@@ -249,7 +263,7 @@ def make_node(
     node._operands = operands
     node._serial = next_serial()
     if RECORDERS and (recorder := current_recorder.get()):
-        recorder.count(len(operands))
+        recorder.add(node)
     return node
 
 

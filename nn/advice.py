@@ -19,7 +19,7 @@ _ROWS_TO_INSPECT = 32
 
 
 def explain_divergence(epoch: int, suspects: Sequence[tuple[int, Value]], task: Task) -> str:
-    cause = "an update overflowed"
+    cause = "the numbers grew until they overflowed"
     for row, loss in suspects:
         if details := [f.detail for f in _findings(loss) if f.kind == "non-finite"]:
             cause = f"for row {row}, {details[0]}"

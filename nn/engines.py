@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Protocol
 
 import numpy as np
 
 from autograd_core import Value
 from autograd_core.native.rows.runner import Descent
-from autograd_core.native.tape import Floats, Slots, Tape, numbers_in
-from autograd_core.native.trace import Untraceable, record_once
+from autograd_core.native.tape import Floats, Slots, Tape, Untraceable, numbers_in
+from autograd_core.native.trace import record_once
 from autograd_core.rule import as_operand
 
 from .data import Samples
@@ -128,7 +129,7 @@ class NativeEngine:
         self._data = (samples.X, samples.y)
         self._first = [*samples.X[0].tolist(), *samples.y[0].tolist()]
         self.tape = trace_one_path(self._sample_loss, self._first).tape
-        if any(value.inputs for value in self.tape.live):
+        if any(map(attrgetter("inputs"), self.tape.live)):
             raise Untraceable("uses a Value that was computed before the call")
         self.descent = Descent(
             self.tape,

@@ -10,8 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from autograd_core import Value
-from autograd_core.native.tape import Floats, Slots, addresses, numbers_in, positions_in
-from autograd_core.native.trace import Untraceable
+from autograd_core.native.tape import (
+    Floats,
+    Slots,
+    Untraceable,
+    numbers_in,
+    positions_in,
+    serials_of,
+)
 
 from . import advice
 from .data import Samples
@@ -103,7 +109,7 @@ class Training:
             return self.engine.run(order), []
         loss_sum, updates = 0.0, []
         untrained = numbers_in(self._recorded)
-        place = positions_in(addresses(self.task.optimizer.params), addresses(self._recorded))
+        place = positions_in(serials_of(self.task.optimizer.params), serials_of(self._recorded))
         for start in range(0, len(order), self.task.batch_size):
             batch = order[start : start + self.task.batch_size]
             loss = self.engine.run(batch)

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from autograd_core import EagerWarning, Value
 from autograd_core.native.rows.runner import Evaluator
+from autograd_core.native.tape import Untraceable
 from autograd_core.native.threads import available_threads
-from autograd_core.native.trace import Trace, Traceable, Untraceable, trace
+from autograd_core.native.trace import Trace, Traceable, trace
 from autograd_core.nonfinite import numbers_of
 from autograd_core.recording import nested
 from autograd_core.rule import as_operand

@@ -1,3 +1,4 @@
+import copy
 import functools
 import math
 import pickle
@@ -177,6 +178,22 @@ def test_the_functions_own_error_passes_and_spoils_nothing():
     assert compiled(1.0) == 1
     traced.calls.clear()
     assert (compiled(2.0), traced.calls) == (2, [])
+
+
+def test_copying_an_argument_keeps_it_an_input():
+    def f(x):
+        return copy.deepcopy(x)[0] * copy.copy(x[1])
+
+    assert jit(f).map([[1, 2], [3, 4]]).tolist() == [2, 12]
+    assert grad(f)([3, 4]).tolist() == [4, 3]
+    with pytest.raises(TypeError, match="lose its gradient"):
+        grad(lambda x: pickle.loads(pickle.dumps(x)))(1.0)
+
+
+def test_work_in_another_thread_is_not_frozen():
+    with ThreadPoolExecutor(1) as pool, pytest.warns(EagerWarning, match="another thread"):
+        f = jit(lambda x: 1 + pool.submit(lambda: x * x).result())
+        assert [f(2.0), f(3.0)] == [5, 10]
 
 
 def test_jit_and_grad_commute():

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -176,6 +176,9 @@ class Function:
                 return
         with self._carrying(start, stop, step, []) as index:
             yield index
+
+    def forever(self) -> AbstractContextManager[Int]:
+        return self._carrying(0, 1, 0, [])
 
     def fold(
         self,

@@ -56,7 +56,11 @@ def _elementary(name: str, x: Real) -> Real:
 
 def _sigmoid(x: Real) -> Real:
     small = ops.exp(-abs(x))
-    return x.like((x < 0.0).choose(small, 1.0) / (1.0 + small))
+    numerator = (x < 0.0).choose(small, 1.0)
+    # By a reciprocal, the value and its slope share one division.
+    return x.like(
+        numerator / (1.0 + small) if x.function.exact else numerator * (1.0 / (1.0 + small))
+    )
 
 
 def _wins(a: Real, b: Real) -> Real:

@@ -5,20 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
-from operator import attrgetter
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import ops
-from ..backward import topological_order
+from ..nonfinite import numbers_of
 from ..rule import Primitive, flat
 from ..value import Value
 
 Slots = NDArray[np.int64]
 Floats = NDArray[np.float64]
+
+
+class Untraceable(Exception):
+    """The function does something that a tape cannot repeat. The message says what and where."""
 
 
 def _fixed_power(exponent: float) -> Primitive:
@@ -88,18 +91,20 @@ class Structure:
 class Tape:
     structure: Structure
     live: list[Value]
+    live_serials: Slots
     constants: Floats
 
     def same_as(self, other: Tape) -> bool:
         return (
             self.structure == other.structure
             and self.constants.tobytes() == other.constants.tobytes()
-            and np.array_equal(addresses(self.live), addresses(other.live))
+            and np.array_equal(self.live_serials, other.live_serials)
         )
 
 
-def addresses(things: Sequence[object]) -> Slots:
-    return np.fromiter(map(id, things), np.int64, len(things))
+def serials_of(things: Sequence[Value | float]) -> Slots:
+    """Each `Value`'s serial number, and -1 for each float."""
+    return np.fromiter(map(getattr, things, repeat("_serial"), repeat(-1)), np.int64, len(things))
 
 
 def positions_in(known: Slots, wanted: Slots) -> Slots:
@@ -112,48 +117,47 @@ def positions_in(known: Slots, wanted: Slots) -> Slots:
 
 
 def numbers_in(values: Sequence[Value]) -> Floats:
-    return np.fromiter(map(attrgetter("_data"), values), np.float64, len(values))
+    return np.array([value._data for value in values], np.float64)
 
 
-def read_tape(inputs: Sequence[Value], outputs: Sequence[Value | float], since: int) -> Tape:
-    """Read the tape off a graph whose nodes were made from serial number `since` on."""
-    made = topological_order([x for x in outputs if isinstance(x, Value)], since)
-    steps = [node for node in made if node._serial >= since and node.inputs]
-    operand_lists = list(map(attrgetter("_operands"), steps))
+def read_tape(
+    inputs: Sequence[Value], made: Sequence[Value], outputs: Sequence[Value | float], since: int
+) -> Tape:
+    """The tape of the nodes `made` that the outputs need. Nodes older than `since` are live."""
+    needed, steps = {x for x in outputs if isinstance(x, Value)}, []
+    for node in reversed(made):
+        if node in needed and node.inputs:
+            needed.update(node.inputs)
+            steps.append(node)
+    steps.reverse()
+    operand_lists = [node._operands for node in steps]
     things: list[Any] = [*chain.from_iterable(operand_lists), *outputs]
 
-    # Arrays of addresses, not a dict of nodes: a wide layer has a million operands.
-    thing_addresses = addresses(things)
-    slots = positions_in(addresses([*inputs, *steps]), thing_addresses)
-    unknown = np.flatnonzero(slots < 0)
-    others = list(map(things.__getitem__, unknown.tolist()))
-    is_live = np.array([type(x) is not float and x._serial < since for x in others], dtype=bool)
-    live_at, constant_at = unknown[is_live], unknown[~is_live]
-    live_slots, first_uses = _number_by_first_use(thing_addresses[live_at])
-    live = list(map(things.__getitem__, live_at[first_uses].tolist()))
-    fixed = map(things.__getitem__, constant_at.tolist())
-    constants = np.array([x if type(x) is float else x._data for x in fixed], dtype=np.float64)
+    # Whole arrays at a time: a wide layer has a million operands.
+    serials = serials_of(things)
+    is_live = (serials >= 0) & (serials < since)
+    slots = np.empty(len(things), np.int64)
+    slots[~is_live] = positions_in(serials_of([*inputs, *steps]), serials[~is_live])
+    live_serials, first_uses, which = np.unique(
+        serials[is_live], return_index=True, return_inverse=True
+    )
+    live = list(map(things.__getitem__, np.flatnonzero(is_live)[first_uses].tolist()))
+    constant_at = np.flatnonzero(~is_live & (slots < 0))
+    fixed = [things[i] for i in constant_at.tolist()]
+    if any(map(getattr, fixed, repeat("inputs"), repeat(()))):
+        raise Untraceable("does part of its work in another thread")
+    constants = np.array(numbers_of(fixed), np.float64)
 
-    first_constant = len(inputs) + len(live)
     slots[slots >= len(inputs)] += len(live) + len(constants)
-    slots[live_at] = len(inputs) + live_slots
-    slots[constant_at] = first_constant + np.arange(len(constants))
+    slots[is_live] = len(inputs) + which
+    slots[constant_at] = len(inputs) + len(live) + np.arange(len(constants))
     starts = np.cumsum([0, *map(len, operand_lists)], dtype=np.int64)
 
-    rules = list(map(attrgetter("_rule"), steps))
-    if ops.power in rules:
-        for step in [i for i, rule in enumerate(rules) if rule is ops.power]:
-            if type(exponent := operand_lists[step][1]) is float:
-                rules[step] = FIXED_POWERS.get(exponent, ops.power)
+    rules: list[Any] = [node._rule for node in steps]
+    for step in [i for i, rule in enumerate(rules) if rule is ops.power]:
+        if type(exponent := operand_lists[step][1]) is float:
+            rules[step] = FIXED_POWERS.get(exponent, ops.power)
     operands, output_slots = slots[: starts[-1]], tuple(slots[starts[-1] :].tolist())
     counts = (len(inputs), len(live), len(constants))
-    return Tape(Structure(*counts, tuple(rules), starts, operands, output_slots), live, constants)
-
-
-def _number_by_first_use(keys: Slots) -> tuple[Slots, Slots]:
-    """A number for each key, counting up in order of first use, and where those uses are."""
-    _, first_uses, which = np.unique(keys, return_index=True, return_inverse=True)
-    by_use = np.argsort(first_uses, kind="stable")
-    numbers = np.empty_like(by_use)
-    numbers[by_use] = np.arange(len(by_use))
-    return numbers[which], first_uses[by_use]
+    structure = Structure(*counts, tuple(rules), starts, operands, output_slots)
+    return Tape(structure, live, live_serials, constants)

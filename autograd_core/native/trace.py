@@ -9,16 +9,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..recording import Guard, TraceTooLarge, is_library, recording
+from ..recording import Recorder, TraceTooLarge, is_library, recording
 from ..value import Value, next_serial
-from .tape import Tape, read_tape
+from .tape import Tape, Untraceable, read_tape
 
 # Takes the inputs; returns the outputs, and a description of how they were arranged.
 Traceable = Callable[[list[Value]], tuple[Sequence[Value | float], Any]]
-
-
-class Untraceable(Exception):
-    """The function does something that a tape cannot repeat. The message says what and where."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +27,8 @@ class Trace:
 
 def run_recorded(
     function: Traceable, numbers: Sequence[float]
-) -> tuple[list[Value], Sequence[Value | float], Any, list[Guard]]:
-    """Call `function` on new leaves. Returns them, its outputs and arrangement, and its guards."""
+) -> tuple[list[Value], Sequence[Value | float], Any, Recorder]:
+    """Call `function` on new leaves. Returns them, its outputs and arrangement, and the record."""
     with recording() as recorder:
         inputs = list(map(Value, numbers))
         try:
@@ -44,13 +40,14 @@ def run_recorded(
             raise Untraceable(recorder.escape or _where_it_failed(error)) from error
     if recorder.escape:
         raise Untraceable(recorder.escape)
-    return inputs, outputs, arrangement, recorder.guards
+    return inputs, outputs, arrangement, recorder
 
 
 def record_once(function: Traceable, numbers: Sequence[float]) -> Trace:
     since = next_serial()
-    inputs, outputs, arrangement, guards = run_recorded(function, numbers)
-    tape = read_tape(inputs, [*outputs, *[guard.condition for guard in guards]], since)
+    inputs, outputs, arrangement, recorder = run_recorded(function, numbers)
+    guards = recorder.guards
+    tape = read_tape(inputs, recorder.made, [*outputs, *[x.condition for x in guards]], since)
     outcomes = tuple([guard.outcome for guard in guards])
     return Trace(tape, arrangement, outcomes, tuple([guard.line for guard in guards]))
 

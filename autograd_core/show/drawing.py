@@ -134,7 +134,7 @@ class Drawing:
         lines = [f"<B>{in_dot(name)}</B>"] if name and name.strip() else []
         lines += [_font(in_dot(operation), "#4A525C", 10)] if operation else []
         shade = tint(HIGHLIGHT, 0.45) if is_lit else "#E9ECF0" if box.nodes[-1].inputs else "white"
-        cells = [f'<TD COLSPAN="2" BGCOLOR="{shade}">{line}</TD>' for line in lines]
+        cells = [f'<TD COLSPAN="2" CELLPADDING="5" BGCOLOR="{shade}">{line}</TD>' for line in lines]
         cells += [
             f'<TD ALIGN="RIGHT" BGCOLOR="{fill}">{_font(caption, "#4A525C", 9)}</TD>'
             f'<TD {self.number_cell()} BGCOLOR="{fill}">{shown}</TD>'

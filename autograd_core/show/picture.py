@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import math
 import os
 import threading
@@ -61,23 +62,24 @@ class Picture:
         kind = Path(path).suffix.lower().lstrip(".")
         if kind not in _FORMATS:
             raise ValueError(f"a picture is saved as .svg, .png or .pdf, got {os.fspath(path)!r}")
-        Path(path).write_bytes(self._render(kind, dots_per_inch=144))
+        Path(path).write_bytes(self._render(kind))
 
-    def _render(self, kind: str, dots_per_inch: int = 96) -> bytes:
+    def _render(self, kind: str) -> bytes:
         import pygraphviz
 
         with _graphviz_lock:
             laid_out = pygraphviz.AGraph(string=self.graph.source)
             if kind == "png":
-                laid_out.graph_attr.update(dpi=dots_per_inch, size="60,60")
+                laid_out.graph_attr.update(dpi=144, size="60,60")  # size is a ceiling, in inches
             return bytes(laid_out.draw(format=kind, prog=self.graph.engine))
 
     def _repr_svg_(self) -> str:
         return self.svg
 
-    def _repr_png_(self) -> bytes:
-        """For viewers that will not show the SVG of a notebook that they have not run."""
-        return self._render("png")
+    def _repr_html_(self) -> str:
+        """Unlike bare SVG, this shrinks to fit, and shows in a notebook that is not trusted."""
+        source = "data:image/svg+xml;base64," + base64.b64encode(self._render("svg")).decode()
+        return f'<img src="{source}" alt="A graph" style="max-width:100%;height:auto">'
 
     def __repr__(self) -> str:
         return "<Picture: display it in Jupyter, or call .save('graph.svg')>"

@@ -163,6 +163,9 @@ class Solution:
         def block(content: str, style: str = "") -> str:
             return f'<div style="margin:6px 0;{style}">{content}</div>'
 
+        def unbroken(content: str) -> str:
+            return f'<span style="display:inline-block">{content}</span>'
+
         def cell(content: str, style: str = "text-align:left") -> str:
             return f'<td style="padding:0 6px;border:0;font-size:13px;{style}">{content}</td>'
 
@@ -170,15 +173,13 @@ class Solution:
         terms = self._in_symbols(_html_fraction, " · ") + [self._more_paths()] * bool(
             self._more_paths()
         )
-        givens = [
-            f'<span style="display:inline-block">{in_html(g)}</span>' for g in self._given_texts()
-        ]
+        givens = [unbroken(in_html(given)) for given in self._given_texts()]
         parts = [
-            block(f"{whole} ="),
-            *[
-                block(("+ " if i else "") + term, "margin-left:18px")
-                for i, term in enumerate(terms)
-            ],
+            block(
+                " ".join(
+                    [whole, *[unbroken(f"{'+' if i else '='} {x}") for i, x in enumerate(terms)]]
+                )
+            ),
             block("where " + ", &nbsp;".join(givens), "opacity:0.8"),
         ]
         for index, section in enumerate(self.sections):

@@ -19,8 +19,8 @@ from ...nonfinite import numbers_of, one_warning, warn_once
 from ...recording import EagerWarning, is_nested, warn
 from ...sweeps import as_value
 from ...value import Value
-from ..tape import Floats
-from ..trace import Traceable, Untraceable, run_recorded, trace
+from ..tape import Floats, Untraceable
+from ..trace import Traceable, run_recorded, trace
 from .arguments import GivenValues, split, substitute
 from .bindings import Binding, bindings_of
 from .emit import GUARD_FAILED, NOT_FINITE

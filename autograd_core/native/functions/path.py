@@ -13,7 +13,7 @@ from ...forms import Form, reader
 from ..lowering import FORMS
 from ..machine import CACHE_LINE, Code, address_of, allocate, current_target, round_up
 from ..tape import Floats, Slots, numbers_in
-from ..threads import available_threads, share
+from ..threads import Round, available_threads
 from ..trace import Trace
 from .emit import GUARD_FAILED, NOT_FINITE, RESULTS, compile_interpreter, emit_straight_line
 from .program import Wanted, make_program
@@ -58,7 +58,13 @@ class _Variant:
         table[:, 1:] *= self.lanes
         return table
 
-    def new_frame(self) -> tuple[Floats, int]:
+    def take_frame(self) -> tuple[Floats, int]:
+        try:
+            return self.idle_frames.pop()
+        except IndexError:
+            return self._new_frame()
+
+    def _new_frame(self) -> tuple[Floats, int]:
         structure, first_slot = self.program.structure, RESULTS + self.program.n_results
         slots = structure.first_step if self.is_straight else 2 * structure.size
         memory = allocate(CACHE_LINE + (first_slot + slots) * self.lanes)
@@ -101,18 +107,14 @@ class Path:
     def call(self, inputs: list[Any]) -> Any:
         """The result and whether it is finite, or `MISS` if the inputs take another path."""
         variant = self._scalar
-        idle = variant.idle_frames
-        try:
-            frame = cells, address = idle.pop()
-        except IndexError:
-            frame = cells, address = variant.new_frame()
+        frame = cells, address = variant.take_frame()
         for place, numbers in zip(self._places, inputs):  # noqa: B905
             cells[place] = numbers
         if self._live:
             cells[self._live] = numbers_in(self.tape.live)
         status = variant.run(address)
         result = MISS if status == GUARD_FAILED else (self._read(cells), not status)
-        idle.append(frame)
+        variant.idle_frames.append(frame)
         if status == NOT_FINITE and self._needs_care(variant):
             self._scalar = _Variant(self, 1, careful=True)
             return self.call(inputs)
@@ -125,22 +127,29 @@ class Path:
         fixed = np.concatenate([shared, numbers_in(self.tape.live)])[:, None]
         width = rows.shape[1]
         cost = (len(self.program.instructions) + 20) * (_PYTHON_CALL if self.calls_python else 1)
-        threads = 1 if self.calls_python else available_threads()
-        work = min(_LONGEST_PIECE, max(_SHORTEST_PIECE, cost * len(rows) // (4 * threads)))
-        size = round_up(work // cost + 1, variant.lanes)
-        addresses = [(address_of(array), array.strides[0]) for array in (rows, results, statuses)]
-
-        def run(start: int, worker: int) -> None:
-            try:
-                frame = cells, address = variant.idle_frames.pop()
-            except IndexError:
-                frame = cells, address = variant.new_frame()
+        work = min(_LONGEST_PIECE, max(_SHORTEST_PIECE, cost * len(rows) // available_threads()))
+        starts = range(0, len(rows), size := round_up(work // cost + 1, variant.lanes))
+        frames = [variant.take_frame() for _ in starts[: available_threads()]]
+        for cells, _ in frames if len(fixed) else ():
             cells.reshape(-1, variant.lanes)[self._first_input + width :][: len(fixed)] = fixed
-            buffers = [first + start * stride for first, stride in addresses]
-            variant.map(address, *buffers, min(size, len(rows) - start), width, n_results)
-            variant.idle_frames.append(frame)
-
-        share(run, range(0, len(rows), size), threads)
+        arrays = [
+            (address_of(rows), width),
+            (address_of(results), n_results),
+            (address_of(statuses), 1),
+        ]
+        for first in range(0, len(starts), len(frames)):
+            calls = [
+                (
+                    frame,
+                    *[at + 8 * start * pitch for at, pitch in arrays],
+                    min(size, len(rows) - start),
+                    width,
+                    n_results,
+                )
+                for (_, frame), start in zip(frames, starts[first:], strict=False)
+            ]
+            Round(variant.map, calls).run(len(frames))
+        variant.idle_frames += frames
         if self._needs_care(variant) and (statuses == NOT_FINITE).any():
             self._vector = _Variant(self, variant.lanes, careful=True)
             return self.map(rows, shared)

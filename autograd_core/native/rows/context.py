@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -30,6 +31,7 @@ class Layout:
     cells: int
     input_widths: tuple[int, ...]
     input_offsets: tuple[int, ...]
+    upcoming: int | None  # the cell of a row that holds the address of a later sample's inputs
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,16 @@ class Kernel(Protocol):
     """A hashable description of a loop. Its offsets arrive at run time, so like layers share it."""
 
     def emit(self, context: Context) -> Any: ...
+
+
+def blocks(function: Function, size: int, block: int) -> Iterator[tuple[Int | int, int]]:
+    """Emit a loop over whole blocks of `size`, then the remainder: yields (start, length)."""
+    whole = size - size % block
+    if whole:
+        with function.loop(whole, block) as start:
+            yield start, block
+    if size % block:
+        yield whole, size % block
 
 
 def add_to(address: Pointer, amount: Real) -> None:

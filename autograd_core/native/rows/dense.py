@@ -6,31 +6,21 @@ pass is a `Product` and the inputs' gradient is `Dots`. Stored the other way, th
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 from ... import ops
-from ..ir import Function, Int, Pointer
-from ..machine import round_up
+from ..ir import Int, Pointer
+from ..machine import CACHE_LINE, round_up
 from ..real import Real, sums_of_lanes
-from .context import Context, add_to
+from .context import Context, add_to, blocks
 from .update import update_weights
 
 Index = Int | int
 # Two multiply-add units, each four cycles deep, need this many independent sums.
 _SUMS_IN_FLIGHT = 8
-
-
-def _blocks(function: Function, size: int, block: int) -> Iterator[tuple[Index, int]]:
-    """Emit a loop over whole blocks of `size`, then the remainder: yields (start, length)."""
-    whole = size - size % block
-    if whole:
-        with function.loop(whole, block) as start:
-            yield start, block
-    if size % block:
-        yield whole, size % block
 
 
 @cache
@@ -71,10 +61,12 @@ def _tile_of_sums(
     vectors: _Strided,
     initial: list[Real],
     careful: bool,
+    also: Callable[[Index], object] = lambda step: None,
 ) -> list[Real]:
     """Add to `initial` the outer product of `scalars` and `vectors` at each step of `depth`."""
 
     def add_term(r: Index, sums: list[Real]) -> list[Real]:
+        also(r)
         right = [address.load(Real, context.lanes) for address in vectors.at(r)]
         result: list[Real] = []
         for address in scalars.at(r):
@@ -137,7 +129,7 @@ class Product(_MatrixTimesRows):
         source, matrix, destination, bias = context.offsets(4)
         pitch = round_up(self.width, lanes)
         height, across = _register_tile(layout.tile, pitch // lanes, layout.target.registers)
-        for first, span in _blocks(function, pitch, across * lanes):
+        for first, span in blocks(function, pitch, across * lanes):
             columns = [first + i for i in range(0, span, lanes)]
             panel = context.store + matrix + first
             # The last pass may run past `rows`, into spare rows that nothing reads.
@@ -167,7 +159,7 @@ class Dots(_MatrixTimesRows):
             range(1, min(fitting, layout.tile, 4) + 1),
             key=lambda rows: -(-layout.tile // rows) * (rows + 0.25),
         )
-        for first, span in _blocks(function, self.width, lanes):
+        for first, span in blocks(function, self.width, lanes):
             panel = context.store + matrix + first * round_up(self.depth, lanes)
             with function.loop(context.rows, height) as sample:
                 sums = self._partial_sums(
@@ -221,14 +213,15 @@ class Outer:
     height: int
     width: int
     updates: bool  # whether this is the whole gradient, and so can be applied at once
+    prefetches: bool = False  # the next tile's inputs, while there is arithmetic to hide it
 
     def emit(self, context: Context) -> None:
         function, lanes = context.function, context.lanes
         down, across, matrix = context.offsets(3)
         pitch = round_up(self.width, lanes)
         shape = _register_tile(self.height, pitch // lanes, context.layout.target.registers)
-        for first, span in _blocks(function, pitch, shape[1] * lanes):
-            for top, height in _blocks(function, self.height, shape[0]):
+        for first, span in blocks(function, pitch, shape[1] * lanes):
+            for top, height in blocks(function, self.height, shape[0]):
                 left, right = context.work + down + top, context.work + across + first
                 places = list(product(range(height), range(0, span, lanes)))
                 sums = _tile_of_sums(
@@ -238,6 +231,7 @@ class Outer:
                     _Strided(right, context.layout.pitch, range(0, span, lanes)),
                     [context.zero()] * len(places),
                     context.careful,
+                    partial(self._prefetch, context, top, height),
                 )
                 corner = matrix + top * pitch + first
                 for (i, column), gradient in zip(places, sums, strict=True):
@@ -249,6 +243,12 @@ class Outer:
                         gradient,
                         first + column if is_last else 0,
                     )
+
+    def _prefetch(self, context: Context, top: Index, height: int, sample: Index) -> None:
+        if self.prefetches and context.layout.upcoming is not None:
+            inputs = (context.row(sample) + context.layout.upcoming).load(Pointer)
+            for i in range(0, height, CACHE_LINE):
+                (inputs + top + i).prefetch()
 
     def _finish(self, context: Context, corner: Int, cell: int, sums: Real, column: Index) -> None:
         def trim(vector: Real) -> Real:

@@ -10,17 +10,17 @@ from ..ir import Function, Int, Module, Pointer
 from ..machine import Code
 from ..real import Real
 from ..tape import Structure
-from .context import Context, Kernel, Layout, add_to
+from .context import Context, Kernel, Layout, add_to, blocks
 
 
 class Job:
     """The cells of the one argument through which the code finds everything."""
 
-    WORK, STORE, GRADS, CALLS, ORDER, N_ROWS, RESULTS = range(7)
-    BACKWARD, UPDATE, END = 7, 8, 9  # where each pass starts in CALLS
-    OUTPUT, OUTPUT_ADJOINT, N_OUTPUTS = 10, 11, 12
-    SEED, LOSS = 13, 14  # floats: the gradient that a sample's loss starts with, and their sum
-    DATA = 15  # one address for each array of inputs
+    WORK, STORE, GRADS, CALLS, ORDER, N_ROWS = range(6)
+    BACKWARD, UPDATE, END = 6, 7, 8  # where each pass starts in CALLS
+    OUTPUT, OUTPUT_ADJOINT, N_OUTPUTS = 9, 10, 11
+    LOSS = 12  # a float: the sum of the samples' losses
+    DATA = 13  # one address for each array of inputs
 
 
 @dataclass(frozen=True)
@@ -42,34 +42,41 @@ def emit_program(program: Program) -> Module:
     module, layout = Module(), program.layout
     run_calls = _emit_dispatch(module, program)
     run_forward = _emit_forward(module, layout, run_calls)
-
-    evaluate = module.function("evaluate", "ptr", "i64", "i64")
-    job, start, stop = evaluate.parameters
-    with evaluate.loop(stop, layout.tile, start) as first:
-        rows = (stop - first).at_most(layout.tile)
-        evaluate.call(run_forward, job, first, rows)
-        width = job[Job.N_OUTPUTS]
-        with evaluate.loop(rows) as sample, evaluate.loop(width) as i:
-            output = _row(job, layout, sample) + job[Job.OUTPUT] + i
-            (_pointer(job, Job.RESULTS) + (first - start + sample) * width + i).store(
-                output.load(Real)
-            )
+    _emit_evaluate(module, layout, run_forward)
     if program.rule is None:
         return module
 
     accumulate = _emit_accumulate(module, layout, run_forward, run_calls)
-    update = module.function("update", "ptr")
-    (job,) = update.parameters
-    update.call(run_calls, job, job[Job.UPDATE], job[Job.END], 1)
-
     train = module.function("train", "ptr", "i64", "i64", "i64", "i64")
     job, start, stop, batch_size, averages = train.parameters
     with train.loop(stop, batch_size, start) as first:
         size = (stop - first).at_most(batch_size)
-        (job + Job.SEED).store(1.0 / (averages > 0).choose(size, 1).cast("sitofp", Real))
-        train.call(accumulate, job, first, first + size)
-        train.call(update, job)
+        train.call(accumulate, job, first, first + size, (averages > 0).choose(size, 1))
+        train.call(run_calls, job, job[Job.UPDATE], job[Job.END], 1)
+
+    # The other shards' gradients follow the first's in memory.
+    merge, lanes = module.function("merge_and_update", "ptr", "i64"), layout.target.lanes
+    job, shards = merge.parameters
+    grads = _pointer(job, Job.GRADS)
+    with merge.loop(shards, start=1) as shard, merge.loop(layout.cells, lanes) as cell:
+        other = grads + shard * layout.cells + cell
+        add_to(grads + cell, other.load(Real, lanes))
+        other.store(Real.constant(merge, 0.0, lanes))
+    merge.call(run_calls, job, job[Job.UPDATE], job[Job.END], 1)
     return module
+
+
+def _emit_evaluate(module: Module, layout: Layout, run_forward: Function) -> None:
+    """`evaluate(job, start, stop, results)`: these samples' outputs."""
+    function = module.function("evaluate", "ptr", "i64", "i64", "ptr")
+    job, start, stop, results = function.parameters
+    width = job[Job.N_OUTPUTS]
+    with function.loop(stop, layout.tile, start) as first:
+        rows = (stop - first).at_most(layout.tile)
+        function.call(run_forward, job, first, rows)
+        with function.loop(rows) as sample, function.loop(width) as i:
+            output = _row(job, layout, sample) + job[Job.OUTPUT] + i
+            (results + (first - start + sample) * width + i).store(output.load(Real))
 
 
 def _pointer(job: Pointer, cell: int) -> Pointer:
@@ -105,19 +112,22 @@ def _emit_forward(module: Module, layout: Layout, run_calls: Function) -> Functi
     """`run_forward(job, first, rows)`: copy a tile of samples in, and compute their outputs."""
     function = module.function("run_forward", "ptr", "i64", "i64", internal=True)
     job, first, rows = function.parameters
-    order, lanes = _pointer(job, Job.ORDER), layout.target.lanes
+    order, lanes, work = _pointer(job, Job.ORDER), layout.target.lanes, _row(job, layout, 0)
+    arrays = [_pointer(job, Job.DATA + i) for i in range(len(layout.input_widths))]
+    last = job[Job.N_ROWS] - 1
     with function.loop(rows) as sample:
-        row = _row(job, layout, sample)
-        index = order[first + sample]
-        later = order[(first + sample + max(2, layout.tile)).at_most(job[Job.N_ROWS] - 1)]
-        for number, (width, offset) in enumerate(
-            zip(layout.input_widths, layout.input_offsets, strict=True)
+        row, index = work + sample * layout.pitch, order[first + sample]
+        later = order[(first + sample + max(2, layout.tile)).at_most(last)]
+        for data, width, offset in zip(
+            arrays, layout.input_widths, layout.input_offsets, strict=True
         ):
-            data = _pointer(job, Job.DATA + number)
             source, upcoming = data + index * width, data + later * width
+            if left_to_kernel := data is arrays[0] and layout.upcoming is not None:
+                (row + layout.upcoming).store(upcoming)
             with function.loop(width - width % lanes, lanes) as i:
                 (row + offset + i).store((source + i).load(Real, lanes))
-                (upcoming + i).prefetch()
+                if not left_to_kernel:
+                    (upcoming + i).prefetch()
             (upcoming + (width - 1)).prefetch()
             for i in range(width - width % lanes, width):  # never read past the user's array
                 (row + offset + i).store((source + i).load(Real))
@@ -128,19 +138,29 @@ def _emit_forward(module: Module, layout: Layout, run_calls: Function) -> Functi
 def _emit_accumulate(
     module: Module, layout: Layout, run_forward: Function, run_calls: Function
 ) -> Function:
-    """`accumulate(job, start, stop)`: add these samples' losses and gradients to the totals."""
-    function = module.function("accumulate", "ptr", "i64", "i64")
-    job, start, stop = function.parameters
-    lanes = layout.target.lanes
+    """`accumulate(job, start, stop, divisor)`: add in these samples' losses and gradients."""
+    function = module.function("accumulate", "ptr", "i64", "i64", "i64")
+    job, start, stop, divisor = function.parameters
+    lanes, work, seed = (
+        layout.target.lanes,
+        _row(job, layout, 0),
+        1.0 / divisor.cast("sitofp", Real),
+    )
+    output, output_adjoint = job[Job.OUTPUT], job[Job.OUTPUT_ADJOINT]
+
+    def begin_backward(sample: Int, loss: list[Real]) -> list[Real]:
+        row = work + sample * layout.pitch
+        for start, span in blocks(function, layout.adjoints, 16 * lanes):
+            for i in range(-layout.adjoints, span - layout.adjoints, lanes):
+                (row + start + i).store(Real.constant(function, 0.0, lanes))
+        with function.when(output_adjoint < 0):
+            (row + output_adjoint).store(seed)
+        return [loss[0] + (row + output).load(Real)]
+
     with function.loop(stop, layout.tile, start) as first:
         rows = (stop - first).at_most(layout.tile)
         function.call(run_forward, job, first, rows)
-        with function.loop(rows) as sample:
-            row = _row(job, layout, sample)
-            add_to(job + Job.LOSS, (row + job[Job.OUTPUT]).load(Real))
-            with function.loop(0, lanes, -layout.adjoints) as i:
-                (row + i).store(Real.constant(function, 0.0, lanes))
-            with function.when(job[Job.OUTPUT_ADJOINT] < 0):
-                (row + job[Job.OUTPUT_ADJOINT]).store((job + Job.SEED).load(Real))
+        (loss,) = function.fold(rows, [(job + Job.LOSS).load(Real)], begin_backward)
+        (job + Job.LOSS).store(loss)
         function.call(run_calls, job, job[Job.BACKWARD], job[Job.UPDATE], rows)
     return function

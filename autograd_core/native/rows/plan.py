@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -22,6 +22,7 @@ from .update import BeginUpdate, Update
 PADDING = -1
 _TILE_ROWS = 48  # many register tiles divide it
 _LONGEST_WHOLE_BATCH = 128
+_LONGEST_EARLY_PREFETCH = 128  # a longer row would stall, if asked for all at once
 _TILE_CELLS = 2**17  # a tile's rows should stay in the second-level cache
 
 
@@ -101,6 +102,7 @@ class _Planner:
         self.forward: list[Call] = []
         self.backward: list[Call] = []  # in forward order until `finish`
 
+        self.upcoming: int | None = None
         self.input_offsets = []
         for width in input_widths:
             slots = range(len(self.places), len(self.places) + width)
@@ -254,7 +256,11 @@ class _Planner:
             shape, factors = (n_in, n_out), (source.offset, result.adjoint)
             if by_output:
                 shape, factors = shape[::-1], factors[::-1]
-            self.backward.append(Call(Outer(*shape, updates=False), (*factors, matrix.offset)))
+            reads_all_inputs = (source.offset, n_in) == (0, self.input_widths[0])
+            prefetches = reads_all_inputs and not by_output and n_in > _LONGEST_EARLY_PREFETCH
+            if prefetches:
+                self.upcoming = self._allocate(1, active=False).offset
+            self.backward.append(Call(Outer(*shape, False, prefetches), (*factors, matrix.offset)))
         if source.adjoint:  # this runs first, since the call above may change the matrix
             arguments = (result.adjoint, matrix.offset, source.adjoint, 0)
             self.backward.append(Call(back(n_out, n_in, backward=True), arguments))
@@ -284,6 +290,7 @@ class _Planner:
             _odd_lines(self.cells),
             self.input_widths,
             tuple(self.input_offsets),
+            self.upcoming,
         )
 
         backward, update = self.backward[::-1], []
@@ -318,7 +325,7 @@ class _Planner:
         }
         for index, call in enumerate(backward):
             if isinstance(outer := call.kernel, Outer) and can_fuse(waiting[call.arguments[-1]]):
-                backward[index] = Call(Outer(outer.height, outer.width, True), call.arguments)
+                backward[index] = Call(replace(outer, updates=True), call.arguments)
                 del waiting[call.arguments[-1]]
         ranges: list[list[int]] = []
         for start, region in waiting.items():

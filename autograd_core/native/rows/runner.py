@@ -9,15 +9,16 @@ import numpy as np
 
 from ...value import Value
 from ..machine import address_of, allocate, current_target, round_up
-from ..tape import Floats, Slots, Tape, addresses, numbers_in, positions_in
-from ..threads import share
+from ..tape import Floats, Slots, Tape, numbers_in, positions_in, serials_of
+from ..threads import Round
 from .driver import Job, Program, compile_program
 from .plan import make_plan
 from .update import STEP, mask_offset, memory_size, scalars_offset
 
 # All in the plan's rough cycles.
 _LONGEST_CALL = 2e7
-_SHORTEST_SHARD = 2e5
+_SHORTEST_SHARE = 2e4  # worth a second thread
+_SHORTEST_SHARD = 4e5  # worth a third buffer of gradients, and more
 _PYTHON_CALL = 3e3
 _MOST_SHARDS = 8
 
@@ -35,7 +36,7 @@ class Evaluator:
         rule: Tape | None = None,
     ) -> None:
         self.tape, self.threads, self.rule = tape, threads, rule
-        leaves = positions_in(addresses(tape.live), addresses(trained))
+        leaves = positions_in(tape.live_serials, serials_of(trained))
         unused = np.flatnonzero(leaves < 0)
         leaves[unused] = len(tape.live) + len(tape.constants) + np.arange(len(unused))
         self._unused = [trained[i] for i in unused.tolist()]
@@ -85,17 +86,15 @@ class Evaluator:
         """The outputs for every row of `data`, or for those in `order`."""
         order = np.arange(len(data[0])) if order is None else order
         results = np.empty((len(order), len(self.tape.structure.outputs)))
-        size = self.rows_within(
-            max(_SHORTEST_SHARD, min(_LONGEST_CALL, self.cost * len(order) / 8))
-        )
-        starts = range(0, len(order), size)
+        share = max(_SHORTEST_SHARD, min(_LONGEST_CALL, self.cost * len(order) / self.threads))
+        starts = range(0, len(order), size := self.rows_within(share))
         jobs = self.jobs(min(self.threads, len(starts)), data, order)
-
-        def run(start: int, worker: int) -> None:
-            jobs[worker].cells[Job.RESULTS] = address_of(results[start:])
-            self._evaluate(jobs[worker].address, start, min(start + size, len(order)))
-
-        share(run, starts, len(jobs))
+        for first in range(0, len(starts), self.threads):
+            calls = [
+                (job.address, start, min(start + size, len(order)), address_of(results[start:]))
+                for job, start in zip(jobs, starts[first:], strict=False)
+            ]
+            Round(self._evaluate, calls).run(self.threads)
         return results
 
     def rows_within(self, cycles: float) -> int:
@@ -107,12 +106,11 @@ class _Job:
         plan, layout = owner.plan, owner.plan.layout
         # Twice the tile: dense kernels round their row count up.
         self.work = allocate(2 * layout.tile * layout.pitch)
-        self.grads = allocate(layout.cells if owner.rule else 0)
         self.floats = allocate(Job.DATA + len(layout.input_widths))
         self.cells = cells = self.floats.view(np.int64)
         self.address = address_of(cells)
         cells[Job.WORK] = address_of(self.work[layout.adjoints :])
-        cells[Job.STORE], cells[Job.GRADS] = address_of(owner.store), address_of(self.grads)
+        cells[Job.STORE] = address_of(owner.store)
         cells[Job.CALLS] = address_of(owner._calls)
         passes = np.cumsum([len(plan.forward), len(plan.backward), len(plan.update)])
         cells[[Job.BACKWARD, Job.UPDATE, Job.END]] = 2 * passes
@@ -153,14 +151,22 @@ class Descent(Evaluator):
         self._by_weight = self._state.reshape(1 + memory_size(structure), layout.cells)
         self.use_rule(rule)
         # Shards depend on shapes alone and are added in order, so threads leave the bits alone.
-        shortest = max(self.rows_within(_SHORTEST_SHARD), 2 * layout.tile)
-        self.shards = 1 << min(_MOST_SHARDS, max(1, batch_size // shortest)).bit_length() - 1
+        halves, shards = (
+            batch_size // max(self.rows_within(cycles), 2 * layout.tile)
+            for cycles in (_SHORTEST_SHARE, _SHORTEST_SHARD)
+        )
+        self.shards = 1 << min(_MOST_SHARDS, max(1, shards, min(2, halves))).bit_length() - 1
+        self._grads = allocate(self.shards * layout.cells).reshape(self.shards, -1)
+        self._jobs = [_Job(self) for _ in self._grads]
+        for job, grads in zip(self._jobs, self._grads, strict=True):
+            job.cells[Job.GRADS] = address_of(grads)
 
     def compile(self, careful: bool) -> None:
         super().compile(careful)
         self._train, self._accumulate, self._update = map(
-            self.code.function, ("train", "accumulate", "update")
+            self.code.function, ("train", "accumulate", "merge_and_update")
         )
+        self._rounds: dict[tuple[int, int], list[Round]] = {}
 
     def use_rule(self, rule: Tape) -> None:
         """Take the constants, such as the learning rate, of a rule with the same structure."""
@@ -181,8 +187,7 @@ class Descent(Evaluator):
 
     def restore(self, snapshot: tuple[Floats, float]) -> None:
         self._state[:], self.scalars[STEP] = snapshot
-        for job in self._jobs:
-            job.grads[:] = 0.0
+        self._grads[:] = 0.0
 
     def is_finite(self) -> bool:
         is_finite = np.isfinite(self._by_weight)
@@ -202,23 +207,20 @@ class Descent(Evaluator):
                 self._train(jobs[0].address, start, stop, self.batch_size, self.averages)
             return float(jobs[0].floats[Job.LOSS])
         for start in range(0, len(order), self.batch_size):
-            self._run_big_batch(jobs, start, min(start + self.batch_size, len(order)))
-        return sum([float(job.floats[Job.LOSS]) for job in jobs])
+            stop = min(start + self.batch_size, len(order))
+            for shared in self._rounds.get((start, stop)) or self._plan_rounds(start, stop):
+                shared.run(self.threads)
+            self._update(jobs[0].address, self.shards)
+        return sum([job.floats.item(Job.LOSS) for job in jobs])
 
-    def _run_big_batch(self, jobs: list[_Job], start: int, stop: int) -> None:
-        rounds = math.ceil((stop - start) / self.shards / self.rows_within(_LONGEST_CALL))
-        size = round_up(math.ceil((stop - start) / self.shards / rounds), self.plan.layout.tile)
-
-        def accumulate(piece: tuple[_Job, int], worker: int) -> None:
-            job, first = piece
-            job.floats[Job.SEED] = 1.0 / (stop - start) if self.averages else 1.0
-            self._accumulate(job.address, first, min(first + size, stop))
-
+    def _plan_rounds(self, start: int, stop: int) -> list[Round]:
+        """Cut a batch into rounds of one piece for each shard."""
+        count = math.ceil((stop - start) / self.shards / self.rows_within(_LONGEST_CALL))
+        size = math.ceil((stop - start) / self.shards / count)
+        divisor, rounds = stop - start if self.averages else 1, []
         for first in range(start, stop, size * self.shards):
-            pieces = list(zip(jobs, range(first, stop, size), strict=False))
-            share(accumulate, pieces, self.threads)
-        with np.errstate(all="ignore"):
-            for job in jobs[1:]:
-                jobs[0].grads += job.grads
-                job.grads[:] = 0.0
-        self._update(jobs[0].address)
+            pieces = zip(self._jobs[: self.shards], range(first, stop, size), strict=False)
+            calls = [(job.address, at, min(at + size, stop), divisor) for job, at in pieces]
+            rounds.append(Round(self._accumulate, calls))
+        self._rounds = {(start, stop): rounds}  # batch descent asks for the same again
+        return rounds
