@@ -88,9 +88,6 @@ def reader(form: Form, start: int = 0) -> Callable[[NDArray[Any]], Any]:
     for part in form.parts:
         readers.append(reader(part, start))
         start += size_of(part)
-    if form.kind is tuple and len(readers) == 2:  # value_and_grad's, worth a quicker form
-        first, second = readers
-        return lambda cells: (first(cells), second(cells))
     return lambda cells: form.holding([read(cells) for read in readers])
 
 

@@ -19,6 +19,7 @@ jax.config.update("jax_enable_x64", True)
 OPERATIONS_PER_STEP = 15
 POINT = np.array([1.1, 0.4, 0.1, 0.4])
 ROWS = POINT * np.random.default_rng(0).uniform(0.9, 1.1, (1024, 4))
+KEPT_ALIVE = []
 
 
 def euler_step(p: Any, state: Any, seen: Any, dt: float) -> Any:
@@ -58,7 +59,7 @@ class Problem:
         return jax.value_and_grad(loss)
 
 
-def buffered(function: Any, points: Any) -> Callable[[], Any]:
+def buffered(function: Any, points: Any) -> tuple[Callable[[], Any], Any]:
     """CasADi's quickest call, which converts nothing and allocates nothing."""
     buffer, call = function.buffer()
     results = np.empty(points.size // 4), np.empty(points.shape)
@@ -66,10 +67,8 @@ def buffered(function: Any, points: Any) -> Callable[[], Any]:
     for index, result in enumerate(results):
         buffer.set_res(index, memoryview(result))
     call()
-    call_keeping_buffers = partial(call)
-    call_keeping_buffers.kept = buffer, function  # type: ignore[attr-defined]
-    call_keeping_buffers.results = results  # type: ignore[attr-defined]
-    return call_keeping_buffers
+    KEPT_ALIVE.append((buffer, function))
+    return call, results
 
 
 def quickest_jax(problem: Problem, points: Any) -> Callable[[], Any]:
@@ -88,15 +87,18 @@ def compare(operations: int, points: Any) -> None:
     problem = Problem(operations)
     compiled, theirs = jit(value_and_grad(problem.loss)), problem.in_casadi()
     is_many = points.ndim == 2
+    in_casadi, results = buffered(
+        theirs.map(len(points), "thread", 2) if is_many else theirs, points
+    )
     calls: dict[str, Any] = {
         "ours": partial(compiled.map if is_many else compiled, points),
-        "casadi": buffered(theirs.map(len(points), "thread", 2) if is_many else theirs, points),
+        "casadi": in_casadi,
         "jax": quickest_jax(problem, points),
     }
-    for peer in (calls["casadi"].results, calls["jax"]()):
+    for peer in (results, calls["jax"]()):
         for our_part, their_part in zip(calls["ours"](), peer, strict=True):
             np.testing.assert_allclose(np.squeeze(our_part), np.squeeze(their_part), rtol=1e-9)
-    count = max(1, 30_000_000 // operations // (100 if is_many else 1) // (1 + is_many * 2))
+    count = max(1, (300_000 if is_many else 30_000_000) // operations)
     seconds = race({name: repeated(call, count) for name, call in calls.items()})
     print_row(
         f"{operations:,}",
@@ -110,7 +112,7 @@ def first_result(operations: int) -> None:
     problem = Problem(operations)
 
     def ours() -> None:
-        compile_interpreter.cache_clear()
+        compile_interpreter.cache_clear()  # so that every round compiles
         jit(value_and_grad(problem.loss))(POINT)
 
     seconds = race({"ours": ours, "casadi": lambda: problem.in_casadi()(POINT)})

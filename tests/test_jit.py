@@ -244,6 +244,41 @@ def test_branches_after_exp_agree_with_eager_to_the_bit():
     assert jit(f).map(points).tolist() == list(map(f, points.tolist()))
 
 
+def test_a_long_loop_matches_eager():
+    def f(x):
+        a, b = x
+        for step in range(150):
+            a, b = a + 0.01 * ag.sin(b * a), b - 0.01 * a * a if a > -9 else b
+            if step % 37 == 0:
+                a = a * x[1]
+        return [a, b * b]
+
+    points = np.array([[0.3, 0.9], [0.5, 1.1]])
+    compiled, expected = jit(jacobian(f)), np.array([jacobian(f)(point) for point in points])
+    for found in (compiled.map(points), [compiled(point) for point in points]):
+        np.testing.assert_allclose(found, expected, rtol=1e-13)
+
+
+def test_a_repeated_call_notices_a_different_argument():
+    f = jit(lambda x: (np.sum(x) * 2, np.asarray(x) + 0.0))
+    base = np.arange(6.0)
+    for x in [
+        base[:3],
+        base[3:],
+        base[::2],
+        base[:2],
+        base[:3].astype(">f8"),
+        np.arange(3),
+        base[:3].reshape(3, 1),
+        1.5,
+        base[:3],
+        2.5,
+        3.5,
+    ]:
+        assert [np.ravel(part).tolist() for part in f(x)] == [[np.sum(x) * 2], np.ravel(x).tolist()]
+        assert np.shape(f(x)[1]) == np.shape(x)
+
+
 def test_calls_from_several_threads():
     f = jit(value_and_grad(lambda x: np.sum(x * x) if x[0] > 500 else np.sum(x)))
 

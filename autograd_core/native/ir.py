@@ -123,12 +123,13 @@ class Function:
         self.do(f"br label %{after}")
         self.enter(after)
 
-    def return_if(self, condition: Mask, status: int) -> None:
-        then, after = self.label(), self.label()
-        self.do(f"br {condition}, label %{then}, label %{after}")
-        self.enter(then)
-        self.do(f"ret i64 {status}")
-        self.enter(after)
+    def leave(self, result: Int | int) -> None:
+        self.do(f"ret {self.integer(result)}")
+        self.enter(self.label())  # never reached
+
+    def return_if(self, condition: Mask, result: int) -> None:
+        with self.when(condition):
+            self.leave(result)
 
     def switch(self, choice: Int, cases: Sequence[Callable[[], object]]) -> None:
         labels, never, after = [self.label() for _ in cases], self.label(), self.label()

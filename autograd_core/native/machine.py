@@ -107,3 +107,8 @@ def allocate(cells: int) -> NDArray[np.float64]:
 
 def address_of(array: NDArray[Any]) -> int:
     return int(array.ctypes.data)
+
+
+def entry_of(function: Any) -> int:
+    """The address of one of `Code`'s functions."""
+    return ctypes.cast(function, ctypes.c_void_p).value or 0

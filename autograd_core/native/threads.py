@@ -10,14 +10,13 @@ import atexit
 import os
 import threading
 from collections.abc import Callable, Sequence
-from ctypes import c_void_p, cast
 from functools import cache
 from queue import SimpleQueue
 
 import numpy as np
 
 from .ir import Function, Int, Module, Pointer
-from .machine import Code, address_of, allocate, host
+from .machine import Code, address_of, allocate, entry_of, host
 
 ARGUMENTS = 7  # the most that a shared function may take
 _CALLS, _COUNT, _UNCLAIMED, _UNFINISHED = range(4)  # the board's cells
@@ -35,7 +34,7 @@ class Round:
         self.function, self.calls = function, calls
         self.is_shareable = len(calls) > 1 and not function.owner.calls_python  # type: ignore[attr-defined]
         if self.is_shareable:
-            entry = cast(function, c_void_p).value  # type: ignore[arg-type]
+            entry = entry_of(function)
             rows = [[entry, *call] + [0] * (ARGUMENTS - len(call)) for call in calls]
             self.table = np.array(rows, np.int64)
             self.address = address_of(self.table)
@@ -117,7 +116,7 @@ def _emit() -> Module:
     arguments = ", ".join(str(call[1 + i]) for i in range(ARGUMENTS))
     take.emit(f"call i64 {call.load(Pointer).name}({arguments})")
     take.emit(f"atomicrmw sub {board + _UNFINISHED}, i64 1 acq_rel")
-    take.return_if(left > 0, 1)
+    take.leave(1)
 
     # The leader works too, so it never waits for a helper that has not begun.
     lead = module.function("lead", "ptr", "ptr", "i64")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import random
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +45,19 @@ def run_recorded(
     return inputs, outputs, arrangement, recorder
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Graphs have no cycles, yet Python's collector would spend half a trace looking for some."""
+    was_enabled = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@collector_paused()
 def record_once(function: Traceable, numbers: Sequence[float]) -> Trace:
     since = next_serial()
     inputs, outputs, arrangement, recorder = run_recorded(function, numbers)

@@ -29,32 +29,36 @@ def _polynomial(x: Real, coefficients: Sequence[float]) -> Real:
     return terms[0]
 
 
-def _reduce(x: Real) -> tuple[Real, Real, Real]:
-    """`p`, and two powers of two `a` and `b`, with `exp(x) = (1 + p) * a * b`.
-
-    One power alone could not reach the subnormals, or the top of the range.
-    """
+def _reduce(x: Real) -> tuple[Real, Real]:
+    """`p` and a whole number `k`, with `exp(x) = (1 + p) 2^k`."""
     x = (x < -750.0).choose(-750.0, x)
     x = (x > 750.0).choose(750.0, x)
-    rounded = x.fma(1.0 / math.log(2.0), _ROUNDER)
-    k = rounded.binary("fsub", _ROUNDER)
+    k = x.fma(1.0 / math.log(2.0), _ROUNDER) - _ROUNDER
     r = k.fma(-_LN2_LOW, k.fma(-_LN2_HIGH, x))
-    p = (r * r).fma(_polynomial(r, [1.0 / math.factorial(n) for n in range(2, 14)]), r)
-    biased = rounded.bits() - (_ROUNDER_BITS - 2 * 1023)
+    return (r * r).fma(_polynomial(r, [1.0 / math.factorial(n) for n in range(2, 14)]), r), k
+
+
+def _times_two_to(y: Real, k: Real) -> Real:
+    if y.lanes == 8:  # only AVX-512 has these, and it has an instruction for the job
+        all_lanes, usual_rounding = "i8 -1", "i32 4"
+        name = "llvm.x86.avx512.mask.scalef.pd.512"
+        call = y.function.external(y.ir_type, name, y, k, y, all_lanes, usual_rounding)
+        return y.renamed(y.function.pure(call))
+    # In two halves: one power of two could not reach the subnormals, or the top of the range.
+    biased = y.like(k + _ROUNDER).bits() - (_ROUNDER_BITS - 2 * 1023)
     half = biased.binary("lshr", 1)
     a, b = (part.binary("shl", 52).cast("bitcast", Real) for part in (half, biased - half))
-    return p, a, b
+    return y.like(y * a * b)
 
 
-def exp(x: Real, scale: float = 1.0) -> Real:
-    p, a, b = _reduce(x)
-    result: Real = p.fma(a, a) * (b if scale == 1.0 else b * scale)
-    return result
+def exp(x: Real, halved: bool = False) -> Real:
+    p, k = _reduce(x)
+    return _times_two_to(1.0 + p, k - 1.0 if halved else k)
 
 
 def expm1(x: Real) -> Real:
-    p, a, b = _reduce(x)
-    power = a * b
+    p, k = _reduce(x)
+    power = _times_two_to(x.like(1.0), k)
     result = (x > 700.0).choose(exp(x), p.fma(power, power - 1.0))
     return x.like(x.equals(0.0).choose(x, result))
 
@@ -65,7 +69,7 @@ def log(x: Real) -> Real:
     # x = 2^k (1 + f), with 1 + f between √½ and √2.
     biased = (bits + ((1023 << 52) - _SQRT_HALF_BITS)).binary("lshr", 52)
     f = (bits - (biased - 1023).binary("shl", 52)).cast("bitcast", Real) - 1.0
-    k = (biased + _ROUNDER_BITS).cast("bitcast", Real).binary("fsub", _ROUNDER + 1023)
+    k = (biased + _ROUNDER_BITS).cast("bitcast", Real) - (_ROUNDER + 1023)
     k = is_subnormal.choose(k - 54.0, k)
     # log(1 + f) = 2 atanh(s) = f - s (f - 2s²/3 - 2s⁴/5 - ...)
     s = f / (2.0 + f)
@@ -88,11 +92,11 @@ def tanh(x: Real) -> Real:
 
 
 def cosh(x: Real) -> Real:
-    half = exp(abs(x), scale=0.5)
+    half = exp(abs(x), halved=True)
     return x.like(half + 0.25 / half)
 
 
 def sinh(x: Real) -> Real:
     t = expm1(abs(x))
-    size = (abs(x) < 30.0).choose(0.5 * (t + t / (t + 1.0)), exp(abs(x), scale=0.5))
+    size = (abs(x) < 30.0).choose(0.5 * (t + t / (t + 1.0)), exp(abs(x), halved=True))
     return x.like(size).intrinsic("copysign", x)

@@ -1,5 +1,6 @@
 """`jit`: compiling ordinary scalar functions and their derivatives.
 
 arguments.py and bindings.py decide when a trace can be reused. program.py turns a tape into
-instructions, emit.py turns those into code, path.py runs it, and compiled.py is the public face.
+instructions, phrases.py finds their repeats, emit.py makes the code and path.py runs it.
+compiled.py is the public face.
 """

@@ -68,6 +68,7 @@ class Compiled:
         self._signatures: dict[Hashable, _Paths] = {}
         self._bindings: list[Binding] = []
         self._has_warned = False
+        self._shortcut: Callable[[Any], Any] | None = None
 
     def __repr__(self) -> str:
         return f"<jit of {self._function!r}>"
@@ -78,6 +79,13 @@ class Compiled:
         return name if is_decorated else (Compiled, (self._function,))
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if self._shortcut and len(arguments) == 1 and not keywords and not is_nested.get():
+            for lookup, was in self._bindings:
+                if lookup() is not was:
+                    break
+            else:
+                if (result := self._shortcut(arguments[0])) is not None:
+                    return result
         inputs: list[Any] = []
         paths = self._paths_for(arguments, keywords, inputs)
         if paths is None:
@@ -93,6 +101,8 @@ class Compiled:
             if new_path is None or (answer := new_path.call(inputs)) is MISS:
                 numbers, form = self._run_eagerly(call)
                 return reader(form)(numbers)
+            if len(arguments) == 1 and not keywords:
+                self._shortcut = new_path.shortcut(arguments[0])
         result, is_finite = answer
         if not is_finite:
             self._warn_of_non_finite(_Call(arguments, keywords, inputs))
@@ -166,7 +176,7 @@ class Compiled:
             return None
         for lookup, was in self._bindings:
             if lookup() is not was:
-                self._signatures, self._bindings = {}, []
+                self._signatures, self._bindings, self._shortcut = {}, [], None
                 break
         try:
             key: Hashable = tuple([split(argument, inputs) for argument in arguments])

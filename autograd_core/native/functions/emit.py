@@ -1,13 +1,9 @@
-"""A program as machine code: straight-line if it is short, else an interpreter for its opcodes.
-
-Both run on a *frame* of cells, each `lanes` wide: two status cells, the results, the tape's
-slots, and then (for the interpreter) their gradients.
-"""
+"""A program as machine code: straight-line if it is short, else an interpreter of its phrases."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -16,72 +12,69 @@ from .. import lowering  # noqa: F401  (teaches registers the primitives)
 from ..ir import Function, Int, Module, Pointer
 from ..machine import Code, Target
 from ..real import Real
-from .program import Opcode, Program
+from .phrases import Phrase
+from .program import FAILED_CELL, NAN_CELL, RESULTS, Opcode, Program
 
 OK, GUARD_FAILED, NOT_FINITE = range(3)
-FAILED_CELL, NAN_CELL, RESULTS = range(3)
 _BLOCK_LENGTH = 64
 
 
 class _Frame:
-    """The interpreter's memory. Its addresses are registers, already counted in float64s."""
+    """The numbers that instructions work on. They stay in registers once they are there."""
 
-    def __init__(self, function: Function, cells: Pointer, lanes: int) -> None:
-        self.function, self.cells, self.lanes = function, cells, lanes
+    def __init__(self, function: Function, lanes: int, address: Callable[[int], Int | int]) -> None:
+        self.function, self.lanes, self.address = function, lanes, address
+        self.cells: Pointer = function.parameters[0]
         self.zero = Real.constant(function, 0.0, lanes)
-        self.gradients = cells
+        self.values: dict[int, Real] = {}
+        self.gradients: dict[int, Any] = {}
 
-    def value(self, slot: Any) -> Real:
-        address: Pointer = self.cells + slot
-        return address.load(Real, self.lanes)
+    def value(self, cell: int) -> Real:
+        if cell not in self.values:
+            self.values[cell] = (self.cells + self.address(cell)).load(Real, self.lanes)
+        return self.values[cell]
 
-    def set_value(self, slot: Any, value: Real) -> None:
-        (self.cells + slot).store(value)
+    def set_value(self, cell: int, value: Real) -> None:
+        self.values[cell] = value
 
-    def take_gradient(self, slot: Any) -> Any:
-        gradient = (self.gradients + slot).load(Real, self.lanes)
-        (self.gradients + slot).store(self.zero)
+    def gradient(self, cell: int) -> Any:
+        return self.gradients.get(cell, 0.0)
+
+    def take_gradient(self, cell: int) -> Any:
+        gradient, self.gradients[cell] = self.gradient(cell), 0.0
         return gradient
 
-    def add_gradient(self, slot: Any, term: Any) -> None:
-        (self.gradients + slot).store((self.gradients + slot).load(Real, self.lanes) + term)
+    def add_gradient(self, cell: int, term: Any) -> None:
+        so_far = self.gradient(cell)
+        self.gradients[cell] = term if type(so_far) is float and not so_far else so_far + term
 
-    def set_result(self, number: Any, value: Any) -> None:
+    def set_result(self, cell: int, value: Any) -> None:
         value = self.zero.like(value)
-        (self.cells + number + RESULTS * self.lanes).store(value)
+        (self.cells + self.address(cell)).store(value)
         nan_cell = self.cells + NAN_CELL * self.lanes
         nan_cell.store(nan_cell.load(Real, self.lanes) + (value - value))  # inf - inf is nan
 
 
-class _Registers(_Frame):
-    """Straight-line code's memory: numbers stay in registers, and addresses are the tape's."""
+class _PhraseFrame(_Frame):
+    """A phrase also leaves its values and gradients in memory, for the other phrases."""
 
-    def __init__(self, frame: _Frame, program: Program, constants: Sequence[float]) -> None:
-        super().__init__(frame.function, frame.cells, frame.lanes)
-        self.first_slot = RESULTS + program.n_results
-        first_constant = program.structure.first_step - len(constants)
-        self.values = {slot: self.zero.like(x) for slot, x in enumerate(constants, first_constant)}
-        self.slopes: dict[int, Any] = {}
+    stored_gradients: Pointer
 
-    def value(self, slot: int) -> Real:
-        if slot not in self.values:
-            self.values[slot] = super().value((self.first_slot + slot) * self.lanes)
-        return self.values[slot]
+    def set_value(self, cell: int, value: Real) -> None:
+        super().set_value(cell, value)
+        (self.cells + self.address(cell)).store(value)
 
-    def set_value(self, slot: int, value: Real) -> None:
-        self.values[slot] = value
+    def gradient(self, cell: int) -> Any:
+        if cell in self.gradients:
+            return self.gradients[cell]
+        return (self.stored_gradients + self.address(cell)).load(Real, self.lanes)
 
-    def take_gradient(self, slot: int) -> Any:
-        return self.slopes.pop(slot, 0.0)
-
-    def add_gradient(self, slot: int, term: Any) -> None:
-        self.slopes[slot] = self.slopes[slot] + term if slot in self.slopes else term
-
-    def set_result(self, number: int, value: Any) -> None:
-        super().set_result(number * self.lanes, value)
+    def finish(self) -> None:
+        for cell, gradient in self.gradients.items():
+            (self.stored_gradients + self.address(cell)).store(self.zero.like(gradient))
 
 
-def _execute(opcode: Opcode, slot: Any, operands: Sequence[Any], on: _Frame, careful: bool) -> None:
+def _execute(opcode: Opcode, slot: int, operands: Sequence[int], on: _Frame, careful: bool) -> None:
     function, rule = on.function, opcode.rule
     function.exact = opcode.exact or on.lanes == 1
     match opcode.action:
@@ -111,55 +104,58 @@ def _execute(opcode: Opcode, slot: Any, operands: Sequence[Any], on: _Frame, car
             on.set_result(operands[0], on.take_gradient(slot) + 0.0)
 
 
-def _begin(module: Module, lanes: int) -> _Frame:
-    """`run(frame)`. The cells before the frame hold the instructions' address and extent."""
+def _begin(module: Module, lanes: int) -> Function:
     function = module.function("run", "ptr")
-    frame = _Frame(function, function.parameters[0], lanes)
     for cell in (FAILED_CELL, NAN_CELL):
-        (frame.cells + cell * lanes).store(frame.zero)
-    return frame
+        (function.parameters[0] + cell * lanes).store(Real.constant(function, 0.0, lanes))
+    return function
 
 
-def _end(module: Module, frame: _Frame) -> Module:
-    if frame.lanes == 1:
-        frame.function.return_if((frame.cells + NAN_CELL).load(Real).is_nan(), NOT_FINITE)
-    _emit_map(module, frame.function, frame.lanes)
-    return module
+def _end(function: Function, lanes: int) -> Module:
+    if lanes == 1:
+        function.return_if((function.parameters[0] + NAN_CELL).load(Real).is_nan(), NOT_FINITE)
+    _emit_map(function.module, function, lanes)
+    return function.module
 
 
 def emit_straight_line(
     program: Program, constants: Sequence[float], lanes: int, careful: bool
 ) -> Module:
-    module = Module()
-    frame = _Registers(_begin(module, lanes), program, constants)
-    for count, (opcode, slot, *operands) in enumerate(program.instructions.tolist(), 1):
-        _execute(program.opcodes[opcode], slot, operands, frame, careful)
+    function = _begin(Module(), lanes)
+    frame = _Frame(function, lanes, lambda cell: cell * lanes)
+    first_constant = program.first_slot + program.structure.first_step - len(constants)
+    frame.values = {cell: frame.zero.like(x) for cell, x in enumerate(constants, first_constant)}
+    for count, (opcode, cell, *operands) in enumerate(program.instructions.tolist(), 1):
+        _execute(program.opcodes[opcode], cell, operands, frame, careful)
         if count % _BLOCK_LENGTH == 0:
-            frame.function.split_block()
-    return _end(module, frame)
+            function.split_block()
+    return _end(function, lanes)
 
 
-def emit_interpreter(opcodes: Sequence[Opcode], width: int, lanes: int, careful: bool) -> Module:
-    module = Module()
-    frame = _begin(module, lanes)
-    function = frame.function
-    table, length = (frame.cells + -1).load(Pointer), frame.cells[-2]
-    frame.gradients = frame.cells + frame.cells[-3]
-    with function.loop(length, width) as at:
+def emit_interpreter(phrases: Sequence[Phrase], lanes: int, careful: bool) -> Module:
+    """The cells before the frame hold where its gradients are, and a script's length and table."""
+    function = _begin(Module(), lanes)
+    (cells,) = function.parameters
+    stored_gradients, length, table = cells + cells[-3], cells[-2], (cells + -1).load(Pointer)
 
-        def run(opcode: Opcode) -> None:
-            slot, *operands = [table[at + i] for i in range(1, width)]
-            _execute(opcode, slot, operands, frame, careful)
+    def perform(phrase: Phrase, addresses: Pointer) -> None:
+        frame = _PhraseFrame(function, lanes, addresses.__getitem__)
+        frame.stored_gradients = stored_gradients
+        for opcode, (cell, *operands) in phrase:
+            _execute(opcode, cell, operands, frame, careful)
+        frame.finish()
 
-        function.switch(table[at], [partial(run, opcode) for opcode in opcodes])
-    return _end(module, frame)
+    with function.loop(length, 2) as at:
+        addresses = table + table[at + 1]
+        function.switch(table[at], [partial(perform, phrase, addresses) for phrase in phrases])
+    return _end(function, lanes)
 
 
 @lru_cache(maxsize=32)
 def compile_interpreter(
-    opcodes: tuple[Opcode, ...], width: int, lanes: int, careful: bool, target: Target
+    phrases: tuple[Phrase, ...], lanes: int, careful: bool, target: Target
 ) -> Code:
-    return Code(emit_interpreter(opcodes, width, lanes, careful), target)
+    return Code(emit_interpreter(phrases, lanes, careful), target)
 
 
 def _emit_map(module: Module, run: Function, lanes: int) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,8 +15,10 @@ from ..machine import CACHE_LINE, Code, address_of, allocate, current_target, ro
 from ..tape import Floats, Slots, numbers_in
 from ..threads import Round, available_threads
 from ..trace import Trace
-from .emit import GUARD_FAILED, NOT_FINITE, RESULTS, compile_interpreter, emit_straight_line
-from .program import Wanted, make_program
+from .emit import GUARD_FAILED, NOT_FINITE, compile_interpreter, emit_straight_line
+from .phrases import write_script
+from .program import RESULTS, Wanted, make_program
+from .shortcut import make_shortcut
 
 MISS = object()
 # In instructions for one row.
@@ -44,19 +46,11 @@ class _Variant:
                 emit_straight_line(program, self.constants.tolist(), lanes, careful), target
             )
         else:
-            width = program.instructions.shape[1]
-            code = compile_interpreter(program.opcodes, width, lanes, careful, target)
-            self.table = self._addressed_instructions()
+            passes = np.split(program.instructions, [program.n_forward])
+            self.script = write_script(program.opcodes, passes, lanes)
+            code = compile_interpreter(self.script.phrases, lanes, careful, target)
         self.run, self.map = code.function("run"), code.function("map")
         self.idle_frames: list[tuple[Floats, int]] = []  # a frame serves one call at a time
-
-    def _addressed_instructions(self) -> Slots:
-        program, table = self.program, self.program.instructions.copy()
-        names_a_result = np.array([x.action in ("output", "collect") for x in program.opcodes])
-        table[:, 1:] += RESULTS + program.n_results
-        table[names_a_result[table[:, 0]], 2] -= RESULTS + program.n_results
-        table[:, 1:] *= self.lanes
-        return table
 
     def take_frame(self) -> tuple[Floats, int]:
         try:
@@ -65,12 +59,16 @@ class _Variant:
             return self._new_frame()
 
     def _new_frame(self) -> tuple[Floats, int]:
-        structure, first_slot = self.program.structure, RESULTS + self.program.n_results
+        structure, first_slot = self.program.structure, self.program.first_slot
         slots = structure.first_step if self.is_straight else 2 * structure.size
         memory = allocate(CACHE_LINE + (first_slot + slots) * self.lanes)
         header, cells = memory[:CACHE_LINE].view(np.int64), memory[CACHE_LINE:]
         if not self.is_straight:
-            header[-3:] = structure.size * self.lanes, self.table.size, address_of(self.table)
+            header[-3:] = (
+                structure.size * self.lanes,
+                self.script.length,
+                address_of(self.script.table),
+            )
             by_slot = cells.reshape(-1, self.lanes)[first_slot : first_slot + structure.first_step]
             by_slot[len(by_slot) - len(self.constants) :] = self.constants[:, None]
         return cells, address_of(cells)
@@ -86,7 +84,7 @@ class Path:
         self.calls_python = not FORMS.keys() >= set(self.program.structure.rules)
         self._read = reader(self.arrangement.form, RESULTS + self.arrangement.start)
         self._places: list[int | slice] = []
-        self._first_input = cell = RESULTS + self.program.n_results
+        self._first_input = cell = self.program.first_slot
         for size in input_sizes:
             self._places.append(cell if size is None else slice(cell, cell + size))
             cell += 1 if size is None else size
@@ -119,6 +117,17 @@ class Path:
             self._scalar = _Variant(self, 1, careful=True)
             return self.call(inputs)
         return result
+
+    def shortcut(self, example: Any) -> Callable[[Any], Any] | None:
+        """A quicker `call` for a lone argument like `example`, if this path can have one."""
+        is_vector = type(example) is np.ndarray and example.ndim == 1 and example.dtype == float
+        length = len(example) if is_vector else 0
+        is_plain = self.is_straight and not (self._live or self.calls_python)
+        if not (is_plain and (length or type(example) is float)):
+            return None
+        form, start = self.arrangement.form, RESULTS + self.arrangement.start
+        cells, _ = self._scalar.take_frame()
+        return make_shortcut(self._scalar.run, cells, self._first_input, length, form, start)
 
     def map(self, rows: Floats, shared: Floats) -> tuple[Floats, Slots]:
         """Each row's results and status. A row is the first inputs, and `shared` the rest."""

@@ -1,4 +1,7 @@
-"""A tape's forward pass, guards and backward sweeps, as one table of instructions."""
+"""A tape's forward pass, guards and backward sweeps, as one table of instructions.
+
+Instructions work on a *frame* of cells: two for status, the results, and then the tape's slots.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,9 @@ from ... import ops
 from ...recording import MAX_OPERANDS, TraceTooLarge
 from ...rule import Primitive, flat
 from ..tape import Slots, Structure
+from ..trace import collector_paused
 
+FAILED_CELL, NAN_CELL, RESULTS = range(3)
 # A rounding error in an operand of these can change the result completely.
 _JUMPS = {ops.less, ops.less_equal, ops.equal, ops.not_equal, ops.step, ops.wins}
 
@@ -25,10 +30,10 @@ class Opcode(NamedTuple):
 
     forward:  compute the slot from the operands
     guard:    fail unless the slot's truth is `outcome`
-    output:   copy the slot to the result numbered by the operand
+    output:   copy the slot to the operand, a result
     seed:     set the slot's gradient to 1
     backward: pass the slot's gradient to the `wanted` operands, and clear it
-    collect:  copy the slot's gradient to the result numbered by the operand, and clear it
+    collect:  copy the slot's gradient to the operand, a result, and clear it
     """
 
     action: Literal["forward", "guard", "output", "seed", "backward", "collect"]
@@ -57,8 +62,14 @@ class Program:
     opcodes: tuple[Opcode, ...]
     instructions: NDArray[np.int64]
     n_results: int
+    n_forward: int  # instructions before the backward sweeps
+
+    @property
+    def first_slot(self) -> int:
+        return RESULTS + self.n_results
 
 
+@collector_paused()
 def make_program(structure: Structure, wanted: Wanted, outcomes: Sequence[bool]) -> Program:
     structure = _without_variadics(structure)
     counts = np.cumsum([wanted.values, wanted.targets, wanted.variables])
@@ -90,7 +101,7 @@ def make_program(structure: Structure, wanted: Wanted, outcomes: Sequence[bool])
     forward = np.concatenate([steps, *checks])
     # Each guard straight after its condition: what follows may be valid only if it holds.
     parts = [forward[np.argsort(forward[:, 1], kind="stable")]]
-    parts.append(rows(Opcode("output"), values, np.arange(len(values))))
+    parts.append(rows(Opcode("output"), values, np.arange(len(values)) - wanted.results))
 
     if len(targets) and len(variables):
         positions, passes_to = _gradient_routes(structure, variables.tolist())
@@ -101,13 +112,15 @@ def make_program(structure: Structure, wanted: Wanted, outcomes: Sequence[bool])
                 parts.append(rows(Opcode("seed"), targets[number : number + 1]))
                 parts.append(steps[np.array(_behind(target, passes_to), np.int64) - first])
             results = wanted.values + number * len(variables) + np.arange(len(variables))
-            parts.append(rows(Opcode("collect"), variables, results))
+            parts.append(rows(Opcode("collect"), variables, results - wanted.results))
             if (size := size + len(parts[-2]) + len(parts[-1])) > MAX_OPERANDS:
                 raise TraceTooLarge(
                     f"the derivatives of {len(targets):,} outputs for {len(variables):,} inputs "
                     f"pass the limit of {MAX_OPERANDS:,} compiled instructions"
                 )
-    return Program(structure, tuple(opcodes), np.concatenate(parts), wanted.results)
+    instructions = np.concatenate(parts)
+    instructions[:, 1:] += RESULTS + wanted.results  # from slots to cells
+    return Program(structure, tuple(opcodes), instructions, wanted.results, len(forward))
 
 
 def _gradient_routes(

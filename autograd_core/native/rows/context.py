@@ -31,7 +31,11 @@ class Layout:
     cells: int
     input_widths: tuple[int, ...]
     input_offsets: tuple[int, ...]
-    upcoming: int | None  # the cell of a row that holds the address of a later sample's inputs
+    notes: int  # the offset in a row of the three cells below, or 0 if no kernel reads them
+
+
+# The addresses of the inputs to prefetch and of the next sample's; and see lookahead.py.
+LATER_INPUTS, NEXT_INPUTS, HAS_SUMS = range(3)
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,9 @@ class Context:
 
     def row(self, sample: Int | int) -> Pointer:
         return self.work + sample * self.layout.pitch
+
+    def note(self, sample: Int | int, which: int) -> Pointer:
+        return self.row(sample) + (self.layout.notes + which)
 
     def offsets(self, count: int) -> list[Int]:
         return [self.arguments[i] for i in range(count)]

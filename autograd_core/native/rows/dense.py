@@ -15,8 +15,8 @@ from ... import ops
 from ..ir import Int, Pointer
 from ..machine import CACHE_LINE, round_up
 from ..real import Real, sums_of_lanes
-from .context import Context, add_to, blocks
-from .update import update_weights
+from .context import LATER_INPUTS, Context, add_to, blocks
+from .update import keep_real_lanes, update_weights
 
 Index = Int | int
 # Two multiply-add units, each four cycles deep, need this many independent sums.
@@ -245,16 +245,14 @@ class Outer:
                     )
 
     def _prefetch(self, context: Context, top: Index, height: int, sample: Index) -> None:
-        if self.prefetches and context.layout.upcoming is not None:
-            inputs = (context.row(sample) + context.layout.upcoming).load(Pointer)
+        if self.prefetches:
+            inputs = context.note(sample, LATER_INPUTS).load(Pointer)
             for i in range(0, height, CACHE_LINE):
                 (inputs + top + i).prefetch()
 
     def _finish(self, context: Context, corner: Int, cell: int, sums: Real, column: Index) -> None:
-        def trim(vector: Real) -> Real:
-            return context.trimmed(vector, column, self.width)
-
         if self.updates:
-            update_weights(context, context.store + corner + cell, sums, lambda new, _: trim(new))
+            keep = partial(keep_real_lanes, context, column, self.width)
+            update_weights(context, context.store + corner + cell, sums, keep)
         else:
-            add_to(context.grads + corner + cell, trim(sums))
+            add_to(context.grads + corner + cell, context.trimmed(sums, column, self.width))

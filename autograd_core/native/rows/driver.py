@@ -10,7 +10,7 @@ from ..ir import Function, Int, Module, Pointer
 from ..machine import Code
 from ..real import Real
 from ..tape import Structure
-from .context import Context, Kernel, Layout, add_to, blocks
+from .context import HAS_SUMS, LATER_INPUTS, NEXT_INPUTS, Context, Kernel, Layout, add_to, blocks
 
 
 class Job:
@@ -53,6 +53,8 @@ def emit_program(program: Program) -> Module:
         size = (stop - first).at_most(batch_size)
         train.call(accumulate, job, first, first + size, (averages > 0).choose(size, 1))
         train.call(run_calls, job, job[Job.UPDATE], job[Job.END], 1)
+    if layout.notes:  # the next call may be for another sample, or other weights
+        (_row(job, layout, 0) + layout.notes + HAS_SUMS).store(train.integer(0))
 
     # The other shards' gradients follow the first's in memory.
     merge, lanes = module.function("merge_and_update", "ptr", "i64"), layout.target.lanes
@@ -122,8 +124,11 @@ def _emit_forward(module: Module, layout: Layout, run_calls: Function) -> Functi
             arrays, layout.input_widths, layout.input_offsets, strict=True
         ):
             source, upcoming = data + index * width, data + later * width
-            if left_to_kernel := data is arrays[0] and layout.upcoming is not None:
-                (row + layout.upcoming).store(upcoming)
+            if left_to_kernel := data is arrays[0] and layout.notes:
+                (row + layout.notes + LATER_INPUTS).store(upcoming)
+                if layout.tile == 1:
+                    following = order[(first + 1).at_most(last)]
+                    (row + layout.notes + NEXT_INPUTS).store(data + following * width)
             with function.loop(width - width % lanes, lanes) as i:
                 (row + offset + i).store((source + i).load(Real, lanes))
                 if not left_to_kernel:

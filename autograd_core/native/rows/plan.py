@@ -12,17 +12,19 @@ import numpy as np
 from ... import ops
 from ..machine import CACHE_LINE, Target, round_up
 from ..tape import Slots, Structure
+from ..trace import collector_paused
 from .context import Kernel, Layout, lanes_for
 from .dense import Dots, Outer, Product
 from .groups import Group, find_groups, fuse
 from .kernels import Accumulate, Distribute, Map, Move, Reduce, Source, reached_from
+from .lookahead import FinishProduct, UpdateAndLookAhead
 from .sums import Step, WeightedSum, find_sums
 from .update import BeginUpdate, Update
 
 PADDING = -1
 _TILE_ROWS = 48  # many register tiles divide it
 _LONGEST_WHOLE_BATCH = 128
-_LONGEST_EARLY_PREFETCH = 128  # a longer row would stall, if asked for all at once
+_LONGEST_EARLY_PREFETCH = 32  # a longer row would stall, if asked for all at once
 _TILE_CELLS = 2**17  # a tile's rows should stay in the second-level cache
 
 
@@ -63,6 +65,7 @@ def _describe(kernel: Kernel) -> str:
 
 
 @lru_cache(maxsize=8)
+@collector_paused()
 def make_plan(
     structure: Structure,
     input_widths: tuple[int, ...],
@@ -102,7 +105,7 @@ class _Planner:
         self.forward: list[Call] = []
         self.backward: list[Call] = []  # in forward order until `finish`
 
-        self.upcoming: int | None = None
+        self.notes = self.first_product = 0
         self.input_offsets = []
         for width in input_widths:
             slots = range(len(self.places), len(self.places) + width)
@@ -257,9 +260,10 @@ class _Planner:
             if by_output:
                 shape, factors = shape[::-1], factors[::-1]
             reads_all_inputs = (source.offset, n_in) == (0, self.input_widths[0])
-            prefetches = reads_all_inputs and not by_output and n_in > _LONGEST_EARLY_PREFETCH
-            if prefetches:
-                self.upcoming = self._allocate(1, active=False).offset
+            is_plain = not (by_output or kernel.zero_factors)
+            if prefetches := reads_all_inputs and is_plain and n_in > _LONGEST_EARLY_PREFETCH:
+                self.notes = self._allocate(3, active=False).offset
+                self.first_product = len(self.forward) - 1
             self.backward.append(Call(Outer(*shape, False, prefetches), (*factors, matrix.offset)))
         if source.adjoint:  # this runs first, since the call above may change the matrix
             arguments = (result.adjoint, matrix.offset, source.adjoint, 0)
@@ -290,7 +294,7 @@ class _Planner:
             _odd_lines(self.cells),
             self.input_widths,
             tuple(self.input_offsets),
-            self.upcoming,
+            self.notes,
         )
 
         backward, update = self.backward[::-1], []
@@ -303,6 +307,8 @@ class _Planner:
                 home_of,
                 lambda region: tile == batch_size and bool(is_alone[region].all()),
             )
+            if batch_size == 1:
+                self._look_ahead(backward)
             (backward if tile == batch_size else update).insert(0, Call(BeginUpdate(), ()))
         return Plan(
             layout,
@@ -315,6 +321,14 @@ class _Planner:
             self.outputs.adjoint,
             self.cost,
         )
+
+    def _look_ahead(self, backward: list[Call]) -> None:
+        for index, call in enumerate(backward):
+            if isinstance(outer := call.kernel, Outer) and outer.updates and outer.prefetches:
+                offsets = self.forward[self.first_product].arguments
+                shape = (outer.height, outer.width)
+                self.forward[self.first_product] = Call(FinishProduct(*shape), offsets)
+                backward[index] = Call(UpdateAndLookAhead(*shape), (*call.arguments, offsets[2]))
 
     def _plan_update(
         self, backward: list[Call], leaves: Slots, home_of: Slots, can_fuse: Callable[[Slots], bool]

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..ir import Pointer
+from ..ir import Int, Pointer
 from ..real import Real
 from ..tape import Structure
 from .context import Context, Layout
@@ -55,8 +55,8 @@ class BeginUpdate:
 
 def update_weights(
     context: Context, weights: Pointer, gradient: Real, keep: Callable[[Real, Real], Real]
-) -> None:
-    """Update one vector of weights. `keep(new, old)` leaves the untrained lanes alone."""
+) -> Real:
+    """Update one vector of weights, and return it. `keep(new, old)` spares untrained lanes."""
     rule, function, lanes = _rule_of(context), context.function, gradient.lanes
     scalars = context.store + scalars_offset(context.layout, rule)
     stored = [WEIGHT, *range(MEMORY, rule.n_inputs)]
@@ -72,9 +72,16 @@ def update_weights(
         if slot in varying:
             values[slot] = primitive(*map(value, operands))
     function.flags = ""
-    for slot, output in zip(stored, rule.outputs, strict=True):
-        if output != slot:
-            places[slot].store(keep(value(output), values[slot]))
+    changes = [pair for pair in zip(stored, rule.outputs, strict=True) if pair[0] != pair[1]]
+    new = {slot: keep(value(output), values[slot]) for slot, output in changes}
+    for slot, vector in new.items():
+        places[slot].store(vector)
+    return new.get(WEIGHT, values[WEIGHT])
+
+
+def keep_real_lanes(context: Context, column: Int | int, width: int, new: Real, old: Real) -> Real:
+    """A `keep` for a matrix whose weights are all trained: its padding must stay zero."""
+    return context.trimmed(new, column, width)
 
 
 @dataclass(frozen=True)
