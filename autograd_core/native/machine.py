@@ -99,7 +99,7 @@ def round_up(count: int, multiple: int) -> int:
 
 
 def allocate(cells: int) -> NDArray[np.float64]:
-    """Zeroed cells that start on a cache line. Every buffer that code writes comes from here."""
+    """Zeroed cells that start on a cache line."""
     padded = np.zeros(cells + CACHE_LINE)
     skip = -address_of(padded) // 8 % CACHE_LINE
     return padded[skip : skip + cells]

@@ -41,36 +41,48 @@ class Round:
 
     def run(self, threads: int) -> None:
         """Nothing is still running when this returns or raises."""
-        if not (threads > 1 and self.is_shareable and _crew().try_to_run(self, threads)):
+        with_crew(min(threads, len(self.calls)) if self.is_shareable else 1, self._run_with)
+
+    def _run_with(self, crew: Crew | None) -> None:
+        if crew:
+            crew.lead(crew.address, self.address, len(self.calls))
+        else:
             for arguments in self.calls:
                 self.function(*arguments)
 
 
-class _Crew:
+def with_crew(threads: int, work: Callable[[Crew | None], object]) -> None:
+    """Call `work` with the helpers awake; or with None, if one thread is all that there is."""
+    if threads < 2:
+        work(None)
+        return
+    crew, ticket = _crew(), object()
+    try:
+        # Not a lock: Ctrl-C between taking one and the `try` would leave it taken.
+        if is_ours := crew.leader.setdefault("now", ticket) is ticket:
+            crew.wake(threads - 1)
+        work(crew if is_ours else None)
+    finally:
+        if crew.leader.get("now") is ticket:
+            del crew.leader["now"]
+
+
+class Crew:
+    """`lead(board, calls, count)` runs a table of calls, each an address and its arguments."""
+
     def __init__(self) -> None:
         code = Code(_emit(), host())
         self.lead, self.help = code.function("lead"), code.function("help")
+        self.lead_address = entry_of(self.lead)
         self.board = allocate(4)
         self.address = address_of(self.board)
         self.leader: dict[str, object] = {}
         self.asleep: list[SimpleQueue[bool]] = []
         self.helpers: list[tuple[threading.Thread, SimpleQueue[bool]]] = []
 
-    def try_to_run(self, work: Round, threads: int) -> bool:
-        """False if another thread has the crew."""
-        try:
-            # Not a lock: Ctrl-C between taking one and the `try` would leave it taken.
-            if self.leader.setdefault("now", work) is not work:
-                return False
-            for _ in range(
-                min(threads, len(work.calls)) - 1 - len(self.helpers) + len(self.asleep)
-            ):
-                (self.asleep.pop() if self.asleep else self._hire()).put(True)
-            self.lead(self.address, work.address, len(work.calls))
-            return True
-        finally:
-            if self.leader.get("now") is work:
-                del self.leader["now"]
+    def wake(self, wanted: int) -> None:
+        for _ in range(wanted - len(self.helpers) + len(self.asleep)):
+            (self.asleep.pop() if self.asleep else self._hire()).put(True)
 
     def _hire(self) -> SimpleQueue[bool]:
         alarm: SimpleQueue[bool] = SimpleQueue()
@@ -92,8 +104,8 @@ class _Crew:
 
 
 @cache
-def _crew() -> _Crew:
-    crew = _Crew()
+def _crew() -> Crew:
+    crew = Crew()
     atexit.register(crew.dismiss)  # no helper may be inside the code when it is freed
     return crew
 

@@ -23,7 +23,7 @@ from .shortcut import make_shortcut
 MISS = object()
 # In instructions for one row.
 _SHORTEST_PIECE = 400_000
-_LONGEST_PIECE = 10_000_000
+_LONGEST_PIECE = 3_000_000
 _PYTHON_CALL = 1000
 
 

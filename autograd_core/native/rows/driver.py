@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+
+import numpy as np
 
 from .. import lowering  # noqa: F401  (teaches registers the primitives)
 from ..ir import Function, Int, Module, Pointer
 from ..machine import Code
 from ..real import Real
-from ..tape import Structure
+from ..tape import Slots, Structure
+from ..threads import ARGUMENTS
 from .context import HAS_SUMS, LATER_INPUTS, NEXT_INPUTS, Context, Kernel, Layout, add_to, blocks
+from .plan import Call
 
 
 class Job:
@@ -20,7 +25,9 @@ class Job:
     BACKWARD, UPDATE, END = 6, 7, 8  # where each pass starts in CALLS
     OUTPUT, OUTPUT_ADJOINT, N_OUTPUTS = 9, 10, 11
     LOSS = 12  # a float: the sum of the samples' losses
-    DATA = 13  # one address for each array of inputs
+    LEAD, BOARD = 13, 14  # the crew's, or 0 while this job has no helper
+    PAIR = 15  # room for a table of two calls
+    DATA = PAIR + 2 * (1 + ARGUMENTS)  # one address for each array of inputs
 
 
 @dataclass(frozen=True)
@@ -106,8 +113,44 @@ def _emit_dispatch(module: Module, program: Program) -> Function:
     *buffers, calls = (_pointer(job, cell) for cell in (Job.WORK, Job.STORE, Job.GRADS, Job.CALLS))
     with function.loop(stop, 2, start) as call:
         arguments = (*buffers, calls + calls[call + 1], rows)
-        function.switch(calls[call], [partial(function.call, k, *arguments) for k in kernels])
+        cases = [partial(function.call, kernel, *arguments) for kernel in kernels]
+        function.switch(calls[call], [*cases, partial(_run_pair, function, calls[call + 1])])
     return function
+
+
+def _run_pair(run_calls: Function, first: Int) -> None:
+    """The number after the kernels' means: run the two calls at `first`, at once if we can."""
+    job, _, _, rows = run_calls.parameters
+    with run_calls.when(job[Job.LEAD].equals(0)):
+        run_calls.call(run_calls, job, first, first + 4, rows)
+    with run_calls.when(job[Job.LEAD] > 0):
+        table, entry = job + Job.PAIR, Pointer(run_calls, f"@{run_calls.name}")
+        for i in (0, 1):
+            for j, content in enumerate((entry, job, first + 2 * i, first + 2 * i + 2, rows)):
+                (table + (i * (1 + ARGUMENTS) + j)).store(content)
+        run_calls.emit(f"call i64 {_pointer(job, Job.LEAD).name}({job[Job.BOARD]}, {table}, i64 2)")
+
+
+def encode_calls(
+    passes: Sequence[Sequence[Call]], kernels: Sequence[Kernel]
+) -> tuple[Slots, list[int]]:
+    """The table that `run_calls` reads, and where each pass ends in it."""
+    number = {kernel: i for i, kernel in enumerate(kernels)}
+    calls = [call for calls in passes for call in calls]
+    n_pairs = sum(call.beside_last for call in calls)
+    heads: list[int] = []
+    pairs: list[int] = []
+    arguments: list[int] = []
+    ends = []
+    for calls_of_pass in passes:
+        for call in calls_of_pass:
+            heads += number[call.kernel], 2 * (len(calls) + n_pairs) + len(arguments)
+            arguments += call.arguments
+            if call.beside_last:
+                pairs += heads[-4:]
+                heads[-4:] = len(kernels), 2 * (len(calls) - n_pairs) + len(pairs) - 4
+        ends.append(len(heads))
+    return np.array(heads + pairs + arguments, np.int64), ends
 
 
 def _emit_forward(module: Module, layout: Layout, run_calls: Function) -> Function:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,6 +26,7 @@ PADDING = -1
 _TILE_ROWS = 48  # many register tiles divide it
 _LONGEST_WHOLE_BATCH = 128
 _LONGEST_EARLY_PREFETCH = 32  # a longer row would stall, if asked for all at once
+_SHORTEST_SHARED_BLOCK = 12_000  # cycles
 _TILE_CELLS = 2**17  # a tile's rows should stay in the second-level cache
 
 
@@ -32,6 +34,7 @@ _TILE_CELLS = 2**17  # a tile's rows should stay in the second-level cache
 class Call:
     kernel: Kernel
     arguments: Sequence[int]
+    beside_last: bool = False  # whether another thread may run it during the call before
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,8 @@ def make_plan(
     `trained` is an int64 array of leaves. Leaves count through the tape's live `Value`s, its
     constants, and then any trained `Value`s that it does not use.
     """
-    planner = _Planner(structure, input_widths, np.frombuffer(trained, np.int64), target.lanes)
-    return planner.finish(batch_size, target)
+    leaves = np.frombuffer(trained, np.int64)
+    return _Planner(structure, input_widths, leaves, batch_size or 0, target).finish()
 
 
 @dataclass(frozen=True)
@@ -92,10 +95,16 @@ class _Run:
 
 class _Planner:
     def __init__(
-        self, structure: Structure, input_widths: tuple[int, ...], trained: Slots, lanes: int
+        self,
+        structure: Structure,
+        input_widths: tuple[int, ...],
+        trained: Slots,
+        batch_size: int,
+        target: Target,
     ) -> None:
         self.structure, self.input_widths = structure, input_widths
-        self.trained, self.lanes = trained, lanes
+        self.trained, self.batch_size, self.target = trained, batch_size, target
+        self.lanes = lanes = target.lanes
         self.is_trained = np.zeros(structure.first_step + len(trained) + 1, dtype=bool)
         self.is_trained[trained] = True
         self.row_size = self.adjoints = self.cells = 0
@@ -244,35 +253,47 @@ class _Planner:
         weights = np.stack([node.weights for node in sums])
         n_out, n_in = weights.shape
         by_output = _is_better_by_output(n_in, n_out, self.lanes, bool(source.adjoint))
-        matrix = self._region(weights if by_output else weights.T)
-        bias = self._region([PADDING if node.bias is None else node.bias for node in sums])
-        active = bool(source.adjoint or matrix.adjoint or bias.adjoint)
-        result = self._define(group.slots, active, self.lanes)
+        biases = [PADDING if node.bias is None else node.bias for node in sums]
+        leaves = np.concatenate([weights.ravel(), biases]) - self.structure.n_inputs
+        is_trained = self.is_trained[np.maximum(leaves, PADDING)].any()
+        result = self._define(group.slots, bool(source.adjoint or is_trained), self.lanes)
+        cycles = n_in * n_out / self.lanes / 2
+        self.cost += cycles
 
+        # A batch that is too small to share by rows can still be shared by neurons.
+        is_shared = 1 < self.batch_size <= _LONGEST_WHOLE_BATCH and not by_output
+        is_shared &= n_out > 2 * CACHE_LINE and cycles * self.batch_size > _SHORTEST_SHARED_BLOCK
+        cuts = [0, round_up(n_out // 2, CACHE_LINE), n_out] if is_shared else [0, n_out]
         there, back = (Dots, Product) if by_output else (Product, Dots)
-        kernel = there(n_in, n_out, backward=False, zero_factors=sums[0].product is ops.chain)
-        self.forward.append(
-            Call(kernel, (source.offset, matrix.offset, result.offset, bias.offset))
-        )
-        self._pass_to_weights(result, bias, n_out)
-        if matrix.adjoint:
-            shape, factors = (n_in, n_out), (source.offset, result.adjoint)
-            if by_output:
-                shape, factors = shape[::-1], factors[::-1]
-            reads_all_inputs = (source.offset, n_in) == (0, self.input_widths[0])
-            is_plain = not (by_output or kernel.zero_factors)
-            if prefetches := reads_all_inputs and is_plain and n_in > _LONGEST_EARLY_PREFETCH:
-                self.notes = self._allocate(3, active=False).offset
-                self.first_product = len(self.forward) - 1
-            self.backward.append(Call(Outer(*shape, False, prefetches), (*factors, matrix.offset)))
-        if source.adjoint:  # this runs first, since the call above may change the matrix
-            arguments = (result.adjoint, matrix.offset, source.adjoint, 0)
-            self.backward.append(Call(back(n_out, n_in, backward=True), arguments))
-        self.cost += len(self.regions[matrix.offset]) / self.lanes / 2
+        zero_factors = sums[0].product is ops.chain
+        reads_all_inputs = (source.offset, n_in) == (0, self.input_widths[0])
+        prefetches = reads_all_inputs and n_in > _LONGEST_EARLY_PREFETCH
+        prefetches &= not (by_output or zero_factors)
+        outers, to_inputs = [], []
+        for start, stop in pairwise(cuts):
+            part, width = _Run(result.offset + start, result.adjoint + start), stop - start
+            matrix = self._region(weights[start:stop] if by_output else weights[start:stop].T)
+            bias = self._region(biases[start:stop])
+            offsets = (source.offset, matrix.offset, part.offset, bias.offset)
+            self.forward.append(Call(there(n_in, width, False, zero_factors), offsets, start > 0))
+            self._pass_to_weights(part, bias, width)
+            if matrix.adjoint:
+                order = slice(None, None, -1 if by_output else 1)
+                shape, factors = (n_in, width)[order], (source.offset, part.adjoint)[order]
+                if prefetches and not start:
+                    self.notes = self._allocate(3, active=False).offset
+                    self.first_product = len(self.forward) - 1
+                outer = Outer(shape[0], shape[1], False, prefetches and not start)
+                outers.append(Call(outer, (*factors, matrix.offset), bool(outers)))
+            if source.adjoint:
+                offsets = (part.adjoint, matrix.offset, source.adjoint, 0)
+                to_inputs.append(Call(back(width, n_in, backward=True), offsets))
+        self.backward += outers[::-1] + to_inputs  # the inputs' first: `outers` may update
 
     # The whole
 
-    def finish(self, batch_size: int | None, target: Target) -> Plan:
+    def finish(self) -> Plan:
+        batch_size, target = self.batch_size, self.target
         used = np.concatenate([np.empty(0, np.int64), *self.regions.values()])
         counts = np.bincount(used[used != PADDING], minlength=len(self.is_trained))
         if len(idle := self.trained[counts[self.trained] == 0]):  # decay and momentum move these
@@ -339,7 +360,7 @@ class _Planner:
         }
         for index, call in enumerate(backward):
             if isinstance(outer := call.kernel, Outer) and can_fuse(waiting[call.arguments[-1]]):
-                backward[index] = Call(replace(outer, updates=True), call.arguments)
+                backward[index] = replace(call, kernel=replace(outer, updates=True))
                 del waiting[call.arguments[-1]]
         ranges: list[list[int]] = []
         for start, region in waiting.items():

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from ...value import Value
 from ..machine import address_of, allocate, current_target, round_up
 from ..tape import Floats, Slots, Tape, numbers_in, positions_in, serials_of
-from ..threads import Round
-from .driver import Job, Program, compile_program
+from ..threads import Crew, Round, with_crew
+from .driver import Job, Program, compile_program, encode_calls
 from .plan import make_plan
 from .update import STEP, mask_offset, memory_size, scalars_offset
 
 # All in the plan's rough cycles.
-_LONGEST_CALL = 2e7
+_LONGEST_CALL = 5e6
 _SHORTEST_SHARE = 2e4  # worth a second thread
 _SHORTEST_SHARD = 4e5  # worth a third buffer of gradients, and more
 _PYTHON_CALL = 3e3
@@ -45,12 +46,9 @@ class Evaluator:
         )
         calls = [*plan.forward, *plan.backward, *plan.update]
         self._kernels = tuple(dict.fromkeys(call.kernel for call in calls))
-        number = {kernel: i for i, kernel in enumerate(self._kernels)}
-        places = np.cumsum([2 * len(calls), *[len(call.arguments) for call in calls]]).tolist()
-        heads = [
-            x for call, at in zip(calls, places, strict=False) for x in (number[call.kernel], at)
-        ]
-        self._calls = np.array(heads + [x for call in calls for x in call.arguments], np.int64)
+        passes = (plan.forward, plan.backward, plan.update)
+        self._calls, self._pass_ends = encode_calls(passes, self._kernels)
+        self._has_pairs = any(call.beside_last for call in calls)
 
         extra = scalars_offset(plan.layout, rule.structure) + rule.structure.size if rule else 0
         self.store = allocate(max(plan.layout.cells, extra))
@@ -112,8 +110,7 @@ class _Job:
         cells[Job.WORK] = address_of(self.work[layout.adjoints :])
         cells[Job.STORE] = address_of(owner.store)
         cells[Job.CALLS] = address_of(owner._calls)
-        passes = np.cumsum([len(plan.forward), len(plan.backward), len(plan.update)])
-        cells[[Job.BACKWARD, Job.UPDATE, Job.END]] = 2 * passes
+        cells[[Job.BACKWARD, Job.UPDATE, Job.END]] = owner._pass_ends
         cells[Job.OUTPUT], cells[Job.OUTPUT_ADJOINT] = plan.output, plan.output_adjoint
         cells[Job.N_OUTPUTS] = len(owner.tape.structure.outputs)
         self._held: tuple[object, ...] = ()
@@ -202,9 +199,9 @@ class Descent(Evaluator):
         if self.shards == 1:
             per_batch = self.cost * self.batch_size + self.plan.layout.cells
             size = self.batch_size * math.ceil(_LONGEST_CALL / per_batch)
+            threads = min(self.threads, 2) if self._has_pairs and not self.code.calls_python else 1
             for start in range(0, len(order), size):
-                stop = min(start + size, len(order))
-                self._train(jobs[0].address, start, stop, self.batch_size, self.averages)
+                with_crew(threads, partial(self._run_batches, start, min(start + size, len(order))))
             return float(jobs[0].floats[Job.LOSS])
         for start in range(0, len(order), self.batch_size):
             stop = min(start + self.batch_size, len(order))
@@ -212,6 +209,15 @@ class Descent(Evaluator):
                 shared.run(self.threads)
             self._update(jobs[0].address, self.shards)
         return sum([job.floats.item(Job.LOSS) for job in jobs])
+
+    def _run_batches(self, start: int, stop: int, crew: Crew | None) -> None:
+        job = self._jobs[0]
+        try:
+            if crew:
+                job.cells[Job.LEAD], job.cells[Job.BOARD] = crew.lead_address, crew.address
+            self._train(job.address, start, stop, self.batch_size, self.averages)
+        finally:
+            job.cells[Job.LEAD] = 0
 
     def _plan_rounds(self, start: int, stop: int) -> list[Round]:
         """Cut a batch into rounds of one piece for each shard."""
