@@ -79,7 +79,7 @@ def log_total_exp(shifted: list[Any]) -> Any:
     # The largest term's 1 is left out and put back by log1p: added in, it would swamp the rest.
     is_largest = [ops.equal(x, 0.0) for x in shifted]
     rest = total([ops.exp(x) - one for x, one in zip(shifted, is_largest, strict=True)])
-    return ops.log1p(rest + (total(is_largest) - 1.0))
+    return ops.log1p(rest - (1.0 - total(is_largest)))
 
 
 @overload

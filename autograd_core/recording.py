@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .value import Value
 
 MAX_OPERATIONS = 2_000_000
-MAX_OPERANDS = 30_000_000
+MAX_OPERANDS = 20_000_000
 LIBRARIES = ("autograd_core", "numpy", "contextlib")
 
 

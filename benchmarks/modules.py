@@ -10,7 +10,7 @@ import numpy as np
 from harness import print_header, print_machine, print_row, race, ratio
 
 import nn
-from autograd_core import Value, dot, sigmoid
+from autograd_core import Value, dot, erf, sigmoid
 
 
 class WithDot(nn.Module):
@@ -44,6 +44,13 @@ class WithSkipAndSwish(WithDot):
         return [sigmoid(dot(w, joined, b)) for w, b in last]
 
 
+class WithGelu(WithDot):
+    def forward(self, x: Any) -> Any:
+        for layer in self.rows[:-1]:
+            x = [0.5 * u * (1 + erf(u * 0.5**0.5)) for u in (dot(w, x, b) for w, b in layer)]
+        return [sigmoid(dot(w, x, b)) for w, b in self.rows[-1]]
+
+
 def compare(sizes: list[int], rows: int, epochs: int, batch_size: int) -> None:
     random = np.random.default_rng(0)
     X, Y = random.random((rows, sizes[0])), random.random((rows, sizes[-1]))
@@ -54,7 +61,8 @@ def compare(sizes: list[int], rows: int, epochs: int, batch_size: int) -> None:
         models = [convert(plain()) for _ in range(6)]
         return lambda: train(models.pop()).loss
 
-    kinds = {"mlp": lambda mlp: mlp, "dot": WithDot, "skip": WithSkipAndSwish, "sum": WithSum}
+    kinds = {"mlp": lambda mlp: mlp, "dot": WithDot, "skip": WithSkipAndSwish}
+    kinds |= {"gelu": WithGelu, "sum": WithSum}
     entrants = {name: entrant(kind) for name, kind in kinds.items()}
     losses = {name: run() for name, run in entrants.items()}
     np.testing.assert_allclose([losses["dot"], losses["sum"]], [losses["mlp"]] * 2, rtol=1e-9)
@@ -68,7 +76,7 @@ def main() -> None:
     print_machine()
     print_header(
         "Time over MLP's.",
-        ["Network, batch", "Rows × epochs", "`dot`", "Skip and swish", "`sum(w * x ...)`"],
+        ["Network, batch", "Rows × epochs", "`dot`", "Skip and swish", "GELU", "`sum(w * x ...)`"],
     )
     for batch_size in (1, 10):
         compare([2, 16, 16, 2], 2000, 500, batch_size)

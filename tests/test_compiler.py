@@ -63,7 +63,7 @@ def test_a_hand_written_module_gets_the_mlps_plan(neuron):
     mlp = nn.MLP(9, [12, 3], "tanh", "tanh")
     ours, theirs = (descent_for(model, 9, 3).plan for model in (mlp, Custom(forward, mlp=mlp)))
     assert "Outer(height=9, width=12)" in str(ours)
-    assert str(theirs).replace(": add, ", ": ") == str(ours)  # sum() starts by adding 0
+    assert str(theirs).replace("add, tanh", "tanh") == str(ours)  # sum() starts by adding 0
 
 
 def test_code_does_not_grow_with_depth_and_is_shared_between_models():
@@ -119,6 +119,9 @@ EXACT = {
     ag.tanh: mpmath.tanh,
     ag.sinh: mpmath.sinh,
     ag.cosh: mpmath.cosh,
+    ag.sin: mpmath.sin,
+    ag.cos: mpmath.cos,
+    ag.erf: mpmath.erf,
     ag.sigmoid: lambda x: 1 / (1 + mpmath.exp(-x)),
     ag.softplus: lambda x: mpmath.log1p(mpmath.exp(x)),
 }
@@ -129,19 +132,16 @@ EXACT = {
 def test_vector_maths_is_within_4_ulp_over_the_whole_range(target, rule):
     random = np.random.default_rng(0)
     any_bits = random.integers(0, 2**63, 400).view(np.float64)
-    spans = [(0, 1), (0.99, 1.01), (1, 40), (700, 750), (0, 1e-307)]
+    spans = [(0, 1), (0.99, 1.01), (1, 4), (1, 40), (1, 2e5), (700, 750), (0, 1e-307)]
     edges = [0, 5e-324, 1, 709.78, 709.79, 710.47, 710.48, 745.1, 745.2, 1e308, math.inf, math.nan]
     sizes = np.concatenate([any_bits, *[random.uniform(*span, 300) for span in spans], edges])
+    sizes = np.concatenate([sizes, random.integers(1, 60_000, 300) * (math.pi / 2)])
     points = np.concatenate([sizes, -sizes])
     with mpmath.workdps(40):
         for x, found in zip(points.tolist(), jit(rule).map(points).tolist(), strict=True):
             eager = rule(x)
-            if (
-                not math.isfinite(eager)
-                or abs(x) > 1000
-                and rule not in (ag.log, ag.log1p)
-                or not x
-            ):
+            has_levelled = abs(x) > 1000 and rule not in (ag.log, ag.log1p, ag.sin, ag.cos)
+            if has_levelled or not (x and math.isfinite(eager)):
                 assert repr(found) == repr(eager), x
             else:
                 assert abs(found - EXACT[rule](mpmath.mpf(x))) <= 4 * math.ulp(eager), x

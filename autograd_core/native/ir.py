@@ -27,7 +27,8 @@ def double_literal(number: float, lanes: int) -> str:
 
 
 class Module:
-    def __init__(self) -> None:
+    def __init__(self, has_avx512: bool = False) -> None:
+        self.has_avx512 = has_avx512
         self.functions: list[Function] = []
         self.declarations: dict[str, None] = {}
         self.callbacks: list[object] = []  # Python functions that the code calls

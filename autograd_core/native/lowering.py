@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from .. import ops
-from ..rule import Primitive
+from ..rule import TABLE, Primitive
 from . import vector_math
 from .ir import Int, Mask, Pointer
 from .real import Real
@@ -54,6 +54,19 @@ def _elementary(name: str, x: Real) -> Real:
     return _libm(name, x) if x.function.exact else getattr(vector_math, name)(x)
 
 
+def _sine(name: str, quarter_turns: int, x: Real) -> Real:
+    if x.function.exact:
+        return _libm(name, x)
+    is_large = (abs(x) > vector_math.LARGEST_ANGLE).cast("uitofp", Real)
+    any_large = is_large.across(ops.add) > 0.0
+    quick = vector_math.sine(x, quarter_turns)
+
+    def redo(_: Int, __: list[Real]) -> list[Real]:
+        return [(is_large > 0.0).choose(_libm(name, x), quick)]
+
+    return x.function.fold(any_large.cast("zext", Int), [quick], redo)[0]  # a loop of 0 or 1 turns
+
+
 def _sigmoid(x: Real) -> Real:
     small = ops.exp(-abs(x))
     numerator = (x < 0.0).choose(small, 1.0)
@@ -94,6 +107,8 @@ FORMS: dict[Primitive, Callable[..., Real]] = {
     ops.chain: lambda a, b: (a.differs(0.0) & b.differs(0.0)).choose(a * b, 0.0),
     ops.power: _power,
     ops.sqrt: lambda x: x.intrinsic("sqrt"),
+    ops.sin: partial(_sine, "sin", 0),
+    ops.cos: partial(_sine, "cos", 1),
     ops.sigmoid: _sigmoid,
     ops.softplus: lambda x: (x < 0.0).choose(0.0, x) + ops.log1p(ops.exp(-abs(x))),
     ops.wins: _wins,
@@ -107,23 +122,24 @@ FORMS: dict[Primitive, Callable[..., Real]] = {
     ops.equal: lambda a, b: _number(a.equals(b)),
     ops.not_equal: lambda a, b: _number(a.differs(b)),
 }
-for _rule in (ops.exp, ops.expm1, ops.log, ops.log1p, ops.tanh, ops.sinh, ops.cosh):
+for _rule in (ops.exp, ops.expm1, ops.log, ops.log1p, ops.tanh, ops.sinh, ops.cosh, ops.erf):
     FORMS[_rule] = partial(_elementary, _rule.name)
-for _rule in (
-    ops.sin,
-    ops.cos,
-    ops.tan,
-    ops.asin,
-    ops.acos,
-    ops.atan,
-    ops.atan2,
-    ops.hypot,
-    ops.erf,
-    ops.erfc,
-):
+for _rule in (ops.tan, ops.asin, ops.acos, ops.atan, ops.atan2, ops.hypot, ops.erfc):
     FORMS[_rule] = partial(_libm, _rule.name)
 for _exponent, _rule in FIXED_POWERS.items():
     FORMS[_rule] = partial(lambda exponent, x, _: x**exponent, _exponent)
+
+
+_QUICK = {
+    *[rule for rule in TABLE.values() if rule.symbol and rule is not ops.power],
+    *(ops.identity, ops.stop_gradient, ops.absolute, ops.sqrt, ops.select, FIXED_POWERS[2]),
+    *(ops.relu, ops.step, ops.wins, ops.maximum, ops.minimum),
+}
+
+
+def is_quick(rule: Primitive) -> bool:
+    """Whether `rule` is a few instructions, and not dozens or a call."""
+    return rule in _QUICK
 
 
 def _call_python(rule: Primitive, operands: list[Real]) -> Real:

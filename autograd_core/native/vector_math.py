@@ -8,6 +8,10 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
 
 from .real import Real
 
@@ -17,6 +21,17 @@ _LN2_LOW = 1.9082149292705877e-10
 # Adding this rounds to a whole number, and leaves that number in the low bits.
 _ROUNDER = 1.5 * 2.0**52
 _ROUNDER_BITS = 0x4338_0000_0000_0000
+# π/2 in four parts, likewise.
+_HALF_PI = [
+    float.fromhex(part)
+    for part in (
+        "0x1.921fb544p+0",
+        "0x1.0b4611a6p-34",
+        "0x1.3198a2e0p-69",
+        "0x1.b839a252049c1p-104",
+    )
+]
+LARGEST_ANGLE = 1e5
 _SQRT_HALF_BITS = 0x3FE6_A09E_667F_3BCD
 
 
@@ -39,7 +54,11 @@ def _reduce(x: Real) -> tuple[Real, Real]:
 
 
 def _times_two_to(y: Real, k: Real) -> Real:
-    if y.lanes == 8:  # only AVX-512 has these, and it has an instruction for the job
+    if y.function.module.has_avx512 and y.lanes > 8:
+        halves = range(y.lanes // 2), range(y.lanes // 2, y.lanes)
+        low, high = (_times_two_to(y.shuffle(y, half), k.shuffle(k, half)) for half in halves)
+        return low.shuffle(high, range(y.lanes))
+    if y.function.module.has_avx512 and y.lanes == 8:  # it has an instruction for the job
         all_lanes, usual_rounding = "i8 -1", "i32 4"
         name = "llvm.x86.avx512.mask.scalef.pd.512"
         call = y.function.external(y.ir_type, name, y, k, y, all_lanes, usual_rounding)
@@ -100,3 +119,46 @@ def sinh(x: Real) -> Real:
     t = expm1(abs(x))
     size = (abs(x) < 30.0).choose(0.5 * (t + t / (t + 1.0)), exp(abs(x), halved=True))
     return x.like(size).intrinsic("copysign", x)
+
+
+def sine(x: Real, quarter_turns: int) -> Real:
+    """`sin(x + quarter_turns π/2)`, for `x` up to `LARGEST_ANGLE`."""
+    rounded = x.fma(2.0 / math.pi, _ROUNDER)
+    r = x
+    for part in _HALF_PI:
+        r = x.like(rounded - _ROUNDER).fma(-part, r)
+    odd, even = (
+        _polynomial(r * r, [(-1) ** (n // 2) / math.factorial(n) for n in range(first, 18, 2)])
+        for first in (3, 2)
+    )
+    sin_r, cos_r = x.like(r * (r * r)).fma(odd, r), x.like(r * r).fma(even, 1.0)
+    quadrant = rounded.bits() + quarter_turns
+    size = quadrant.binary("and", 1).equals(0).choose(x.equals(0.0).choose(x, sin_r), cos_r)
+    return x.like(quadrant.binary("and", 2).equals(0).choose(size, -size))
+
+
+@cache
+def _erfc_tail() -> list[float]:
+    """`erfc(x) exp(x²)` from 1 to 6, as a polynomial in `_tail_variable(x)`."""
+    # Points with few digits, whose squares are exact; closer together at the ends.
+    x = np.round(2**20 * (3.5 - 2.5 * np.cos(np.linspace(0, math.pi, 400)))) / 2**20
+    heights = [math.erfc(point) * math.exp(point * point) for point in x]
+    fit = np.polynomial.polynomial
+    t, coefficients = _tail_variable(x), np.zeros(15)
+    for _ in range(2):  # the second round fits the first one's rounding errors
+        coefficients += fit.polyfit(t, heights - fit.polyval(t, coefficients), 14)
+    return list(map(float, coefficients))
+
+
+def _tail_variable(x: Any) -> Any:
+    return 2.0 * (x - 2.5) / (x + 2.0)
+
+
+def erf(x: Real) -> Real:
+    taylor = [
+        2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(18)
+    ]
+    near = x.fma(x.like(x * x) * _polynomial(x * x, taylor[1:]), x * taylor[0])
+    size = (abs(x) > 6.0).choose(6.0, abs(x))
+    far = 1.0 - exp(-(x * x)) * _polynomial(_tail_variable(size), _erfc_tail())
+    return x.like((size < 1.0).choose(near, far)).intrinsic("copysign", x)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,12 +29,12 @@ class _Identity:
         return id(self.thing)
 
 
-def split(thing: Any, inputs: list[Any]) -> Hashable:
+def split(thing: Any, inputs: list[Any]) -> Any:
     """The key for `thing`. Its floats and flattened arrays are appended to `inputs`."""
     kind = type(thing)
     if kind is np.ndarray and thing.dtype is _FLOAT64 and thing.ndim:
         inputs.append(thing if thing.ndim == 1 else thing.ravel())
-        return thing.shape  # type: ignore[no-any-return]
+        return thing.shape
     if isinstance(thing, float | np.floating):
         inputs.append(thing)
         return float

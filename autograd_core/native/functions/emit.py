@@ -121,7 +121,7 @@ def _end(function: Function, lanes: int) -> Module:
 def emit_straight_line(
     program: Program, constants: Sequence[float], lanes: int, careful: bool
 ) -> Module:
-    function = _begin(Module(), lanes)
+    function = _begin(Module(lanes == 8), lanes)
     frame = _Frame(function, lanes, lambda cell: cell * lanes)
     first_constant = program.first_slot + program.structure.first_step - len(constants)
     frame.values = {cell: frame.zero.like(x) for cell, x in enumerate(constants, first_constant)}
@@ -134,7 +134,7 @@ def emit_straight_line(
 
 def emit_interpreter(phrases: Sequence[Phrase], lanes: int, careful: bool) -> Module:
     """The cells before the frame hold where its gradients are, and a script's length and table."""
-    function = _begin(Module(), lanes)
+    function = _begin(Module(lanes == 8), lanes)
     (cells,) = function.parameters
     stored_gradients, length, table = cells + cells[-3], cells[-2], (cells + -1).load(Pointer)
 

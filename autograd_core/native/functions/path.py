@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...forms import Form, reader
-from ..lowering import FORMS
+from ..lowering import FORMS, is_quick
 from ..machine import CACHE_LINE, Code, address_of, allocate, current_target, round_up
 from ..tape import Floats, Slots, numbers_in
 from ..threads import Round, available_threads
@@ -23,7 +23,7 @@ from .shortcut import make_shortcut
 MISS = object()
 # In instructions for one row.
 _SHORTEST_PIECE = 400_000
-_LONGEST_PIECE = 3_000_000
+_LONGEST_PIECE = 10_000_000
 _PYTHON_CALL = 1000
 
 
@@ -39,7 +39,8 @@ class _Variant:
 
     def __init__(self, path: Path, lanes: int, careful: bool) -> None:
         self.program, self.constants, self.lanes = path.program, path.tape.constants, lanes
-        self.careful, self.is_straight = careful, path.is_straight
+        self.careful = careful
+        self.is_straight = path.is_straight and (lanes == 1 or path.weight <= path.budget)
         program, target = self.program, path.target
         if self.is_straight:
             code = Code(
@@ -80,7 +81,10 @@ class Path:
         self.tape, self.arrangement, self.target = traced.tape, traced.arrangement, current_target()
         self.guard_lines, self.outcomes = traced.guard_lines, traced.outcomes
         self.program = make_program(self.tape.structure, self.arrangement.wanted, traced.outcomes)
-        self.is_straight = len(self.program.instructions) <= budget
+        self.budget, self.is_straight = budget, len(self.program.instructions) <= budget
+        # Across lanes, exp and its like are spelled out, and each is long to compile and to run.
+        weights = np.array([1 if is_quick(opcode.rule) else 30 for opcode in self.program.opcodes])
+        self.weight = int(weights[self.program.instructions[:, 0]].sum())
         self.calls_python = not FORMS.keys() >= set(self.program.structure.rules)
         self._read = reader(self.arrangement.form, RESULTS + self.arrangement.start)
         self._places: list[int | slice] = []
@@ -135,7 +139,7 @@ class Path:
         results, statuses = np.empty((len(rows), n_results)), np.empty(len(rows), np.int64)
         fixed = np.concatenate([shared, numbers_in(self.tape.live)])[:, None]
         width = rows.shape[1]
-        cost = (len(self.program.instructions) + 20) * (_PYTHON_CALL if self.calls_python else 1)
+        cost = (self.weight + 20) * (_PYTHON_CALL if self.calls_python else 1)
         work = min(_LONGEST_PIECE, max(_SHORTEST_PIECE, cost * len(rows) // available_threads()))
         starts = range(0, len(rows), size := round_up(work // cost + 1, variant.lanes))
         frames = [variant.take_frame() for _ in starts[: available_threads()]]

@@ -40,8 +40,7 @@ def write_script(opcodes: tuple[Opcode, ...], passes: list[Slots], lanes: int) -
     for table in passes:
         left = np.ones(len(table), dtype=bool)
         for length in (_period(table[:, 0]), 1):
-            rows = np.flatnonzero(left)
-            rows = rows[: len(rows) // length * length].reshape(-1, length)
+            rows = np.flatnonzero(left)[: left.sum() // length * length].reshape(-1, length)
             keys, cells, is_first = _cut(table[rows])
             chosen = _worth_compiling(keys, length)
             used = [i for i, key in enumerate(keys) if key in chosen]

@@ -46,7 +46,7 @@ def compile_program(program: Program) -> Code:
 
 
 def emit_program(program: Program) -> Module:
-    module, layout = Module(), program.layout
+    module, layout = Module(program.layout.target.lanes == 8), program.layout
     run_calls = _emit_dispatch(module, program)
     run_forward = _emit_forward(module, layout, run_calls)
     _emit_evaluate(module, layout, run_forward)

@@ -13,6 +13,7 @@ from ..ir import Int, Pointer
 from ..real import Real
 from .context import Context, add_to, lanes_for
 
+_MOST_INTERLEAVED = 4
 # An operand of a vector loop: a run of cells in the row, one cell for all lanes, or weights.
 Source = Literal["row", "one", "weights"]
 
@@ -33,6 +34,8 @@ class Map:
 
     def emit(self, context: Context) -> None:
         function, lanes = context.function, lanes_for(self.width, context.lanes)
+        # Several vectors at once: each step of exp waits for the one before.
+        lanes *= math.gcd(-(-self.width // lanes), _MOST_INTERLEAVED)
         offsets = context.offsets(len(self.sources) + len(self.outputs) + len(self.slopes))
         with function.loop(context.rows) as sample, function.loop(self.width, lanes) as lane:
             function.live_lanes = function.integer(self.width - lane).at_most(lanes)

@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from ... import ops
+from ..lowering import is_quick
 from ..machine import CACHE_LINE, Target, round_up
 from ..tape import Slots, Structure
 from ..trace import collector_paused
@@ -236,7 +237,7 @@ class _Planner:
         self.forward.append(
             Call(Map(width, sources, steps, tuple(results), tuple(slopes)), offsets)
         )
-        self.cost += 10 * len(steps) * -(-width // self.lanes)
+        self.cost += sum(3 if is_quick(rule) else 25 for rule, _ in steps) * -(-width // self.lanes)
 
     def _reduce(self, group: Group) -> None:
         rule, count, terms = group.steps[0].rule, len(group.slots), len(group.steps[0].operands)
