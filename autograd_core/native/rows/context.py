@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -78,6 +78,13 @@ class Kernel(Protocol):
     """A hashable description of a loop. Its offsets arrive at run time, so like layers share it."""
 
     def emit(self, context: Context) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Call:
+    kernel: Kernel
+    arguments: Sequence[int]
+    beside_last: bool = False  # whether another thread may run it during the call before
 
 
 def blocks(function: Function, size: int, block: int) -> Iterator[tuple[Int | int, int]]:

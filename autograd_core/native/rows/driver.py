@@ -14,8 +14,17 @@ from ..machine import Code
 from ..real import Real
 from ..tape import Slots, Structure
 from ..threads import ARGUMENTS
-from .context import HAS_SUMS, LATER_INPUTS, NEXT_INPUTS, Context, Kernel, Layout, add_to, blocks
-from .plan import Call
+from .context import (
+    HAS_SUMS,
+    LATER_INPUTS,
+    NEXT_INPUTS,
+    Call,
+    Context,
+    Kernel,
+    Layout,
+    add_to,
+    blocks,
+)
 
 
 class Job:
