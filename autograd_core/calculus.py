@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -16,6 +17,13 @@ from .sweeps import all_slopes, as_new_node, as_value, slopes_as_numbers, slopes
 from .value import Value
 
 Kind = Literal["grad", "value_and_grad", "jacobian", "hessian"]
+# NumPy, SciPy and pandas each refuse a `Value` in words of their own.
+_NEEDS_FLOATS = re.compile(r"ufunc|dtype\('O'\)|Could not convert")
+_FLOATS_ADVICE = (
+    "The function is being differentiated, so its numbers are Values, and this call needs floats. "
+    "Use autograd_core's functions, which map over any array; write y = y + ... for y += ...; or "
+    "declare the call with autograd_core.primitive."
+)
 
 
 @dataclass(frozen=True)
@@ -93,8 +101,13 @@ class Derivative:
             passed[position] = reader(form)(boxed(nodes))
             variables += nodes
             forms.append(form)
-        with nested():
-            result = self.__wrapped__(*passed, **keywords)
+        try:
+            with nested():
+                result = self.__wrapped__(*passed, **keywords)
+        except TypeError as error:
+            if _NEEDS_FLOATS.search(str(error)) and not hasattr(error, "__notes__"):
+                error.add_note(_FLOATS_ADVICE)
+            raise
         outputs, output_form = flatten_array(result, f"{self.kind} of a function's result")
         values = list(map(as_value, outputs))
         if self.kind != "jacobian" and len(values) != 1:

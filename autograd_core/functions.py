@@ -11,7 +11,7 @@ import numpy as np
 
 from . import ops
 from .rule import Primitive, as_operand, elementwise, is_array
-from .value import Condition, Value, make_node
+from .value import Condition, Traced, Value, make_node
 
 Number = Value | float
 
@@ -20,11 +20,11 @@ def _one_node(rule: Primitive, operands: tuple[Any, ...]) -> Any:
     """`value.record` for a rule with any number of operands, kept to list operations for speed."""
     slopes: Any = rule.variadic
     kinds = set(map(type, operands))
-    if kinds == {Value}:
+    if kinds and kinds <= {Value, Traced}:
         numbers = [x._data for x in operands]
         out = rule.forward(*numbers)
         return make_node(Value, rule, out, operands, operands, tuple(slopes(numbers)))
-    if not kinds <= {Value, float}:
+    if not kinds <= {Value, Traced, float}:
         operands = tuple([as_operand(x, rule.name) for x in operands])
     numbers = [x if type(x) is float else x._data for x in operands]
     out = rule.forward(*numbers)

@@ -14,9 +14,9 @@ from .backward import adjoints, topological_order
 from .forms import boxed, flatten_array, reader
 from .functions import total
 from .nonfinite import refuse_if_stale, warn_non_finite
-from .recording import current_recorder, is_nested
+from .recording import current_recorder, is_nested, report_escape
 from .rule import as_operand, flat, is_array
-from .value import Value
+from .value import Traced, Value
 
 
 def times(a: Any, b: Any) -> Any:
@@ -50,8 +50,11 @@ def slopes_as_values(output: Value, xs: Sequence[Value]) -> list[Value]:
     for node in order:
         if not depends.isdisjoint(node.inputs):
             depends.add(node)
+    crossed = [node for node in order if not depends.isdisjoint(node.inputs)]
     if not current_recorder.get():  # a trace learns of edits as they happen
-        refuse_if_stale([node for node in order if not depends.isdisjoint(node.inputs)])
+        refuse_if_stale(crossed)
+    elif not all(isinstance(node, Traced) for node in crossed):
+        report_escape("differentiates a graph that was built before the call")
 
     terms: dict[Value, list[Any]] = {output: [1.0]}
     slopes: dict[Value, Any] = {}

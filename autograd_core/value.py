@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
@@ -12,7 +13,15 @@ import numpy as np
 from . import ops
 from .backward import backward
 from .nonfinite import numbers_of
-from .recording import RECORDERS, Guard, current_recorder, is_nested, report_escape, user_line
+from .recording import (
+    RECORDERS,
+    Guard,
+    current_recorder,
+    is_library,
+    is_nested,
+    report_escape,
+    user_line,
+)
 from .rule import REAL_TYPES, Primitive, as_real
 from .scalar import Scalar
 
@@ -47,7 +56,7 @@ def _binary(rule: Primitive, reflected: bool = False) -> Callable[[Value, Value 
         inputs: Any
         partials: Any
         try:
-            if type(other) is Value and not reflected:
+            if not reflected and (type(other) is Value or type(other) is Traced):
                 b = other._data
                 out = forward(a, b)
                 operands = inputs = (self, other)
@@ -173,6 +182,8 @@ class Value(Scalar):
         )
 
     def __format__(self, spec: str) -> str:
+        if spec:
+            report_escape("formats a traced number")
         return format(self._data, spec) if spec else repr(self)
 
     def __repr__(self) -> str:
@@ -208,7 +219,18 @@ class Value(Scalar):
         return (self._rule.symbol or self._rule.name) if self._rule else ""
 
 
-class Condition(Value):
+class Traced(Value):
+    """A node of a trace in progress. It may stand in for a float, which hashes by value."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        if RECORDERS and not is_library(sys._getframe(1)):
+            report_escape("looks a traced number up in a set or a dict")
+        return object.__hash__(self)
+
+
+class Condition(Traced):
     """A comparison made while tracing: the number 1 or 0, standing in for a `bool`."""
 
     __slots__ = ()
@@ -264,6 +286,8 @@ def make_node(
     node._serial = next_serial()
     if RECORDERS and (recorder := current_recorder.get()):
         recorder.add(node)
+        if kind is Value:
+            node.__class__ = Traced  # type: ignore[assignment]
     return node
 
 

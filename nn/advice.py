@@ -24,18 +24,26 @@ def explain_divergence(epoch: int, suspects: Sequence[tuple[int, Value]], task: 
         if details := [f.detail for f in _findings(loss) if f.kind == "non-finite"]:
             cause = f"for row {row}, {details[0]}"
             break
-    remedy = (
-        f"Try a smaller learning rate than {task.optimizer.lr:g}, or scale the data to about 1."
-    )
+    remedy = f"Try a smaller learning rate than {task.optimizer.lr:g}, or scale X and y to about 1."
     if "logarithm" in cause:
         remedy = (
-            "If a probability has saturated at 0 or 1, have the model return logits and use "
+            "If the output is not a probability, or has saturated at 0 or 1, return logits and use "
             f"binary_cross_entropy_with_logits or cross_entropy. {remedy}"
         )
     return (
         f"training diverged in epoch {epoch}: {cause}. {remedy} The model is as it was before "
         "that epoch."
     )
+
+
+def refuse_foreign_optimizer(task: Task) -> None:
+    held = set(task.optimizer.params)
+    if held.isdisjoint(task.objective.model.parameters()):
+        if held.isdisjoint(topological_order([task.objective.at(task.samples, 0)])):
+            raise ValueError(
+                "the optimizer holds none of this model's parameters. A model that is built or "
+                "loaded anew needs a new optimizer, or use nn.load(path, into=model)."
+            )
 
 
 def warn_if_no_gradient(task: Task) -> None:
@@ -48,7 +56,7 @@ def warn_if_no_gradient(task: Task) -> None:
         blocked = loss if loss.data else blocked
     if blocked is not None:
         reasons = [f"{f.kind}: {f.detail}. {f.advice}" for f in _findings(blocked)]
-        reasons = reasons or ["Check that the optimizer holds this model's parameters."]
+        reasons = reasons or ["Check that the loss depends on the optimizer's parameters."]
         warn(f"no weight gets any gradient, so fit cannot learn. {' '.join(reasons)}")
 
 

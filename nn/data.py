@@ -24,6 +24,7 @@ class Samples:
     y: Floats
     y_is_flat: bool  # whether y was given as one number for each row
     is_badly_scaled: bool
+    columns: tuple[Any, ...]  # X's names for them, if it is a frame
 
     @classmethod
     def read(cls, X: ArrayLike, y: ArrayLike, role: str = "") -> Samples:
@@ -41,7 +42,7 @@ class Samples:
                 "needs inputs near 1. Subtract each column's mean and divide by its standard "
                 "deviation."
             )
-        return cls(inputs, rows, targets.ndim == 1, is_badly_scaled)
+        return cls(inputs, rows, targets.ndim == 1, is_badly_scaled, column_names(X))
 
 
 def as_rows(data: ArrayLike, name: str) -> Floats:
@@ -96,6 +97,10 @@ def _describe_ragged(rows: Any, name: str) -> str:
         if shape != shapes[0]:
             return f"{name} is ragged: row {index} has shape {shape} but row 0 has {shapes[0]}"
     return f"{name} must hold numbers, but some of its cells are sequences"
+
+
+def column_names(data: Any) -> tuple[Any, ...]:
+    return tuple(getattr(data, "columns", ()))
 
 
 def _column(data: Any, column: int) -> str:

@@ -53,7 +53,9 @@ def main(argv: list[str] | None = None) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7, 4), layout="constrained")
-    nn.plot_histories(histories, ax=figure.subplots()).set_xscale("symlog", linthresh=1)
+    axes = nn.plot_histories(histories, ax=figure.subplots())
+    axes.set_xscale("symlog", linthresh=1)
+    axes.set_xlim(left=0)
     figure.savefig(folder / "demo-loss.png", dpi=150)
     print(f"Loss curves: {folder / 'demo-loss.png'}")
     loss = nn.mse(model(X_test[0]), nn.one_hot(test_labels[0], 10))

@@ -151,9 +151,8 @@ class NativeEngine:
         optimizer = self.task.optimizer
 
         def update(inputs: list[Value]) -> tuple[list[Any], None]:
-            weight, grad, step, *memory = inputs
-            weight, memory = optimizer._checked_update(weight, grad, memory, step)
-            return [as_operand(x, "an update's result") for x in (weight, *memory)], None
+            results = optimizer._checked_update(*inputs)
+            return [as_operand(x, "an update's result") for x in results], None
 
         return trace_one_path(update, [1.0] * (3 + len(optimizer.memory))).tape
 

@@ -64,6 +64,7 @@ class Training:
 
     def record_updates(self, n_updates: int) -> None:
         self._recorded = self.task.objective.model.parameters()
+        self.history._first_weights = numbers_in(self._recorded)
         if n_updates * len(self._recorded) > MAX_RECORDED_WEIGHTS:
             raise ValueError(
                 f"record='updates' would keep {n_updates:,} rows of {len(self._recorded):,} "
@@ -130,8 +131,18 @@ class Training:
 
     def call_back(self, callback: Callback, epoch: int) -> bool:
         """Show the callback the current weights and take in its edits. False means stop."""
-        self.engine.state().write_to(self.task.optimizer)
-        verdict = callback(epoch, self.history)
+        optimizer = self.task.optimizer
+        self.engine.state().write_to(optimizer)
+        trained = list(optimizer.params)
+        try:
+            verdict = callback(epoch, self.history)
+            if not np.array_equal(serials_of(trained), serials_of(optimizer.params)):
+                raise ValueError(
+                    "a callback may not change which parameters the optimizer holds. To freeze "
+                    "or unfreeze weights, call fit again with a new optimizer."
+                )
+        finally:
+            optimizer.params = trained
         engine = self.engine
         if isinstance(engine, NativeEngine) and not engine.catch_up():
             engine = self._start_engine(native=True)

@@ -26,6 +26,7 @@ class History:
     val_loss: list[float] = field(default_factory=list)
     update_loss: list[float] = field(default_factory=list)
     _weight_rows: list[Floats] = field(default_factory=list)
+    _first_weights: Floats | None = None
     _stacked: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
     @property

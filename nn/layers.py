@@ -117,7 +117,13 @@ class Neuron(Module):
         return self.forward(x)
 
     def forward(self, x: Inputs) -> Value:
-        total = dot(self.w, x, self.b)
+        if len(inputs := tuple(x)) != len(self.w):
+            raise ValueError(
+                f"a neuron needs one input for each weight: {len(self.w)} expected, {len(inputs)} "
+                "given. A call takes one sample. In fit and predict, X has a row for each sample "
+                "and a column for each input."
+            )
+        total = dot(self.w, inputs, self.b)
         out: Value = self.activation(total)
         if not isinstance(out, Value):
             out = Value(as_real(out, "a neuron's output"))
@@ -150,7 +156,7 @@ def activation_name(activation: Any) -> str:
     return str(getattr(activation, "name", None) or getattr(activation, "__name__", activation))
 
 
-def _step_passing_gradient(u: Value) -> Value:
+def step_passing_gradient(u: Value) -> Value:
     return u.step() + (u - u.stop_gradient())  # the bracket is 0, with slope 1
 
 
@@ -162,7 +168,7 @@ class Perceptron(Neuron):
     """
 
     def __init__(self, n_in: int, seed: int | None = None) -> None:
-        super().__init__(n_in, _step_passing_gradient, seed)
+        super().__init__(n_in, step_passing_gradient, seed)
 
     def __repr__(self) -> str:
         return f"Perceptron({len(self.w)})"

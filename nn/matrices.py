@@ -18,7 +18,12 @@ from .losses import Loss, mse
 from .module import Module
 
 _MOST_SHOWN = 8  # rows or columns
-_MEANINGS = {"u": "sums", "h": "outputs", "H": "∂loss/∂u", "G": "∂loss/∂W, inputs by outputs"}
+_MEANINGS = {
+    "u": "sums",
+    "h": "outputs",
+    "H": "∂loss/∂u = ∂loss/∂b",
+    "G": "∂loss/∂W, inputs by outputs",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,7 +40,8 @@ class LayerMatrices:
         arrays = [
             f"  {key} = "
             + np.array2string(getattr(self, key), precision=4, threshold=64, prefix=" " * 6)
-            for key in _MEANINGS
+            + f"  ({meaning})"
+            for key, meaning in _MEANINGS.items()
         ]
         return "\n".join([self.name, *arrays])
 

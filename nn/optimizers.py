@@ -2,15 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
 from autograd_core import Value, sqrt
+from autograd_core.recording import report_escape
+from autograd_core.rule import call_with_ieee_floats
 
 from .checks import number_from_zero
 from .data import Floats
+
+T = TypeVar("T")
+
+
+class _Changing(Generic[T]):
+    """An attribute that changes at every update, so that compiled code cannot hold it."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, optimizer: object, owner: type | None = None) -> T:
+        report_escape(f"reads the optimiser's .{self.name}, not an argument of update,")
+        return cast(T, self if optimizer is None else vars(optimizer)[self.name])
+
+    def __set__(self, optimizer: object, new: T) -> None:
+        vars(optimizer)[self.name] = new
 
 
 class Optimizer:
@@ -22,6 +41,7 @@ class Optimizer:
     """
 
     memory_size = 0  # numbers remembered for each weight; they start at 0
+    steps, memory = _Changing[int](), _Changing[Floats]()
 
     def __init__(self, params: Iterable[Value], lr: float) -> None:
         if not isinstance(params, Iterable):
@@ -39,7 +59,7 @@ class Optimizer:
         self.params = list(dict.fromkeys(given))
         self.lr = number_from_zero("lr", lr)
         self.steps = 0
-        self.memory: Floats = np.zeros((self.memory_size, len(self.params)))
+        self.memory = np.zeros((self.memory_size, len(self.params)))
 
     def update(self, weight: Any, grad: Any, memory: Sequence[Any], step: Any) -> tuple[Any, Any]:
         """One weight's new value and new memory. `step` counts updates from 1."""
@@ -47,26 +67,32 @@ class Optimizer:
 
     def step(self) -> None:
         """Move each parameter by its `grad`."""
-        # NumPy's floats, so that the rule's arithmetic is IEEE's here as it is when compiled.
-        step = np.float64(self.steps + 1)
-        columns = np.array([(p.data, p.grad) for p in self.params])
-        weights, memory = [], np.empty_like(self.memory)
-        with np.errstate(all="ignore"):
-            for i, (weight, grad) in enumerate(zip(*columns.T, strict=True)):
-                weight, memory[:, i] = self._checked_update(
-                    weight, grad, [*self.memory[:, i]], step
-                )
-                weights.append(weight)
-        for parameter, weight in zip(self.params, weights, strict=True):
+        step = float(self.steps + 1)
+        table = np.array(
+            [
+                self._update_on_floats(parameter.data, float(parameter.grad), step, *memory)
+                for parameter, memory in zip(self.params, self.memory.T.tolist(), strict=True)
+            ],
+            dtype=np.float64,
+        )
+        for parameter, weight in zip(self.params, table[:, 0].tolist(), strict=True):
             parameter.data = weight
-        self.memory, self.steps = memory, self.steps + 1
+        self.memory, self.steps = table[:, 1:].T.copy(), self.steps + 1
 
     def zero_grad(self) -> None:
         for parameter in self.params:
             parameter.grad = 0.0
 
-    def _checked_update(self, weight: Any, grad: Any, memory: list[Any], step: Any) -> Any:
-        result = self.update(weight, grad, tuple(memory), step)
+    def _update_on_floats(self, *numbers: float) -> Any:
+        """By IEEE's rules, as when compiled, where Python's floats raise or turn complex."""
+        with contextlib.suppress(ArithmeticError):
+            if complex not in map(type, result := self._checked_update(*numbers)):
+                return result
+        return call_with_ieee_floats(self._checked_update, numbers)
+
+    def _checked_update(self, weight: Any, grad: Any, step: Any, *memory: Any) -> list[Any]:
+        """The new weight, and then the new memory."""
+        result = self.update(weight, grad, memory, step)
         if not (isinstance(result, tuple) and len(result) == 2 and hasattr(result[1], "__len__")):
             raise TypeError(f"update must return (weight, memory), got {result!r}")
         if len(result[1]) != len(memory):
@@ -74,7 +100,7 @@ class Optimizer:
                 f"update returned a memory of length {len(result[1])}, but memory_size is "
                 f"{len(memory)}"
             )
-        return result
+        return [result[0], *result[1]]
 
 
 class SGD(Optimizer):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from autograd_core import jit
 
-from .data import Floats, as_rows
+from .data import Floats, as_rows, column_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,6 +52,10 @@ def plot_histories(
     histories: Mapping[str, History], ax: Axes | None = None, updates: bool = False
 ) -> Axes:
     """Loss curves on one axis, by name. `updates` plots each update's loss, not each epoch's."""
+    if not isinstance(histories, Mapping):
+        raise TypeError(
+            f"histories must be a dict of name: History, got {type(histories).__name__}"
+        )
     if updates and not all(history.update_loss for history in histories.values()):
         raise ValueError("plotting each update needs a history from fit(..., record='updates')")
     ax = _axes(ax)
@@ -122,9 +126,16 @@ def plot_decision_boundary(
             s=80 if len(points) < 20 else 30,
             label=f"{label:g}",
         )
-    ax.set(xlabel="x[0]", ylabel="x[1]")
+    across, up = map(_plain, column_names(X) or ("x[0]", "x[1]"))
+    ax.set(xlabel=across, ylabel=up)
     ax.legend(title="class")
     return ax
+
+
+def _track(path: Any) -> Floats:
+    if (first := getattr(path, "_first_weights", None)) is not None:
+        return np.array([first, *path.weights])
+    return np.asarray(getattr(path, "weights", path), float)
 
 
 def plot_descent(
@@ -134,9 +145,7 @@ def plot_descent(
 
     A path is an array with a row for each step, or a history from `record="updates"`.
     """
-    tracks = {
-        name: np.asarray(getattr(path, "weights", path), float) for name, path in paths.items()
-    }
+    tracks = {name: _track(path) for name, path in paths.items()}
     for name, track in tracks.items():
         if track.ndim != 2 or track.shape[1] != 2:
             raise ValueError(

@@ -14,7 +14,7 @@ from autograd_core.native.tape import Untraceable
 from autograd_core.native.threads import available_threads
 from autograd_core.native.trace import Trace, Traceable, trace
 from autograd_core.nonfinite import numbers_of
-from autograd_core.recording import nested
+from autograd_core.recording import nested, report_escape
 from autograd_core.rule import as_operand
 
 from .checks import warn
@@ -43,6 +43,7 @@ def warn_of_eager_run(caller: str, reason: Untraceable) -> None:
 
 
 def predict(model: Callable[[list[Any]], Any], X: ArrayLike) -> Floats:
+    report_escape("calls predict")  # whose results are plain numbers
     rows = as_rows(X, "X")
     first = rows[0].tolist() if len(rows) else [0.0] * rows.shape[1]
     try:

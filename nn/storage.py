@@ -13,7 +13,7 @@ from typing import Any, TypeVar, overload
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as to_bytes
 
-from .layers import ACTIVATIONS, MLP, Layer, Neuron, Perceptron, check_size
+from .layers import ACTIVATIONS, MLP, Layer, Neuron, Perceptron, check_size, step_passing_gradient
 from .module import Module, check_shapes
 
 FORMAT, VERSION = "autograd-core", 1
@@ -25,7 +25,10 @@ _CUSTOM = {"kind": "custom"}
 def save(model: Module, path: FilePath) -> None:
     """Write `model` to `path`. If that fails part way, a file already there stays whole."""
     if not isinstance(model, Module):
-        raise TypeError(f"save takes a model and then a path, but the model is {model!r}")
+        raise TypeError(
+            f"save takes an nn.Module and then a path, but the model is {model!r}. Of an "
+            "estimator, save its .model_, or pickle it."
+        )
     architecture = json.dumps(_architecture(model))
     metadata = {"format": FORMAT, "format_version": str(VERSION), "architecture": architecture}
     content = to_bytes(model.state_dict(), metadata)
@@ -94,7 +97,10 @@ def _architecture(model: Module) -> dict[str, Any]:
         return _CUSTOM
     widths = [len(layers[0][0].w), *map(len, layers)]
     architecture = {"kind": type(model).__name__, "widths": widths}
-    if type(model) is not Perceptron:
+    if type(model) is Perceptron:
+        if model.activation is not step_passing_gradient:
+            return _CUSTOM
+    else:
         names = {function: name for name, function in ACTIVATIONS.items()}
         used = [
             {

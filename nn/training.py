@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from autograd_core.native.tape import Slots
 from autograd_core.native.threads import available_threads
 
+from .advice import refuse_foreign_optimizer
 from .checks import generator, number_from_zero, one_of, whole_number
 from .data import Samples
 from .engines import Task
@@ -83,6 +84,7 @@ def fit(
         if validation is None:
             raise ValueError("patience watches the validation loss, so it needs validation")
     batch_size = _batch_size(method, batch_size)
+    has_own_optimizer = optimizer is not None
     optimizer = _optimizer(model, lr, optimizer)
     random = generator(seed)
     samples = Samples.read(X, y)
@@ -92,6 +94,8 @@ def fit(
     batch_size = min(batch_size, len(rows))
     task = Task(objective, optimizer, samples, batch_size, reduction == "mean", threads)
     training = Training(task, engine, held_out, patience)
+    if has_own_optimizer:
+        refuse_foreign_optimizer(task)
     check_targets(loss, samples.y, objective.n_outputs, "y")
     if held_out and held_out.samples is not samples:
         check_targets(loss, held_out.samples.y, objective.n_outputs, "validation y")
@@ -153,6 +157,11 @@ def _split(
                     f"validation {name} has {theirs.shape[1]} columns but {name} has "
                     f"{ours.shape[1]}"
                 )
+        if samples.columns != other.columns and set(samples.columns) == set(other.columns):
+            raise ValueError(
+                f"validation X has X's columns in another order: {list(other.columns)}. Columns "
+                "go by position, so reorder them."
+            )
         return rows, HeldOut(other, np.arange(len(other.X), dtype=np.int64))
     count = round(number_from_zero("validation, as a fraction,", validation, below=1) * len(rows))
     if not 0 < count < len(rows):

@@ -290,3 +290,9 @@ def test_check_grad_at_kinks_and_hidden_infinities():
     assert not check_grad(primitive(abs, lambda x, out: 2.0), 0.0).ok
     assert not check_grad(lambda x: ag.sqrt(x) * ag.sqrt(x), 0.0).ok
     assert not check_grad(lambda x: ag.cos(ag.sqrt(x)), 0.0).ok
+
+
+def test_a_call_that_needs_floats_says_what_to_write_instead():
+    with pytest.raises(TypeError) as caught:
+        grad(lambda x: np.log10(x))(1.0)
+    assert "autograd_core.primitive" in caught.value.__notes__[0]

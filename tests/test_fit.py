@@ -14,6 +14,7 @@ import nn
 from autograd_core import EagerWarning, Value
 
 X, Y = data(11, 3, 2)
+FRAME = pd.DataFrame(X, columns=list("abc"))
 
 
 def with_cell(cell):
@@ -53,6 +54,8 @@ def with_cell(cell):
         ({"lr": math.nan}, "lr must be"),
         ({"lr": 0.1, "optimizer": nn.SGD([Value(1)], 0.1)}, "not both"),
         ({"optimizer": nn.Adam}, "nn.Optimizer"),
+        ({"optimizer": nn.SGD([Value(1)], 0.1)}, "none of this model's parameters"),
+        ({"X": FRAME, "validation": (FRAME[list("cba")], Y)}, "another order"),
         ({"epochs": 1.5}, "epochs must be a whole number"),
         ({"reduction": "max"}, "'mean', 'sum'"),
         ({"record": True}, "'updates'"),
@@ -310,3 +313,40 @@ def test_memory_grows_only_by_the_shuffle_order():
 
     peak(100, 1)
     assert peak(200_000, 5)[0] - peak(100, 1)[0] < 200_000 * 8 * 1.2
+
+
+def test_a_loss_that_looks_its_target_up_is_not_frozen():
+    def weighted(predicted, target):
+        return {1: 5.0}.get(target, 1.0) * (predicted - target) ** 2
+
+    def train(engine):
+        model, labels = nn.Neuron(3, "identity", seed=0), np.arange(11) % 2
+        return nn.fit(model, X, labels, loss=weighted, epochs=2, seed=0, engine=engine).loss
+
+    with pytest.warns(EagerWarning, match="set or a dict"):
+        assert train("native") == train("eager")
+
+
+def test_dropout_from_the_models_own_generator_is_not_frozen():
+    class Dropout(nn.Module):
+        def __init__(self):
+            self.inner, self.rng = nn.Layer(3, 2, "tanh", seed=0), np.random.default_rng(0)
+
+        def forward(self, x):
+            return self.inner([a * (self.rng.random() > 1e-9) for a in x])
+
+    with pytest.warns(EagerWarning, match="random"):
+        nn.fit(Dropout(), X, Y, epochs=1)
+
+
+def test_a_callback_may_not_swap_the_optimisers_parameters(engine):
+    model, twin = (nn.Layer(3, 2, "tanh", seed=0) for _ in range(2))
+    optimizer = nn.SGD(model.parameters()[:4], 0.1)
+
+    def swap(epoch, history):
+        optimizer.params = model.parameters()[4:]
+
+    with pytest.raises(ValueError, match="call fit again"):
+        nn.fit(model, X, Y, optimizer=optimizer, callback=swap, engine=engine)
+    nn.fit(twin, X, Y, optimizer=nn.SGD(twin.parameters()[:4], 0.1), epochs=1)
+    assert weights_of(model) == approx(weights_of(twin))

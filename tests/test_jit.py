@@ -3,9 +3,11 @@ import functools
 import math
 import pickle
 import random
+from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -83,6 +85,17 @@ def test_rebinding_a_name_retraces():
     assert (by_global(1.0), by_closure(1.0)) == (2, 3)
 
 
+def times_k(x):
+    return k * x
+
+
+def test_rebinding_a_name_that_a_helper_mentions_retraces():
+    global k
+    by_helper, by_decorator = jit(lambda x: times_k(x)), jit(counted(times_k))
+    for k in (1.0, 2.0):
+        assert by_helper(1.0) == by_decorator(1.0) == k
+
+
 def test_values_are_live_and_other_state_is_frozen_until_reset():
     a, settings = Value(2.0), {"shift": 0.0}
     f = jit(lambda x: (a * x if a > 0 else x) + settings["shift"])
@@ -120,6 +133,9 @@ def test_floats_and_arrays_are_inputs_and_the_rest_key_the_trace():
         lambda k: k.data if isinstance(k, Value) else k,
         lambda k: math.log(math.exp(k)),
         lambda k: np.interp(k, [0, 10], [0, 10]),
+        lambda k: float(f"{k:.1f}"),
+        lambda k: {3.0: 2, 4.0: 3, 5.0: 4}.get(k + 1, 0),
+        lambda k: k * {True: 1}.get(k > 0, 0),
     ],
 )
 def test_needing_a_plain_number_runs_eagerly_with_one_warning(use):
@@ -154,6 +170,93 @@ def test_randomness_is_not_frozen(draw):
     traced.calls.clear()
     f.map([0.0, 0.0, 0.0])
     assert len(traced.calls) == 3
+
+
+own_generator = np.random.default_rng(0)
+
+
+class Coin:
+    def __init__(self):
+        self.sources = {"flips": random.Random(0)}
+
+    def __call__(self, x):
+        return x + self.flip()
+
+    def flip(self):
+        return self.sources["flips"].random() < 1e-9
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        Coin(),
+        Coin().__call__,
+        lambda x: x + (own_generator.random() < 1e-9),
+        lambda x, draw=np.random.RandomState(0).rand: x + (draw() < 1e-9),  # noqa: B008
+        functools.partial(lambda rng, x: x + (rng.random() < 1e-9), own_generator),
+    ],
+)
+def test_a_coin_that_comes_up_the_same_twice_is_not_frozen(f):
+    with pytest.warns(EagerWarning, match="random"):
+        jit(grad(f))(0.0)
+
+
+def test_a_generator_that_is_not_used_does_no_harm():
+    coin = Coin()
+    assert jit(lambda x: x * len(coin.sources))(2.0) == 2
+
+
+def test_predict_and_older_graphs_are_not_frozen():
+    model, x = nn.Neuron(1, "identity"), Value(3.0)
+    y = x * x * x
+    by_predict = jit(lambda t: t * model.predict([[0]])[0])
+    by_old_graph = jit(lambda t: t * ag.gradients(y, x))
+    with pytest.warns(EagerWarning, match="calls predict|built before the call"):
+        assert (by_predict(1.0), by_old_graph(1.0)) == (0, 27)
+    model.b, x.data = 5.0, 10.0
+    assert (by_predict(1.0), by_old_graph(1.0)) == (5, 27)
+
+
+@pytest.mark.parametrize(
+    ("make", "use"),
+    [
+        (pd.Series, lambda d: d.std()),
+        (lambda numbers: pd.Series(numbers, index=[2, 1, 0]), lambda d: d[0]),
+        (lambda numbers: pd.DataFrame({"a": numbers, "b": 1.0}), lambda d: d.mean()["a"]),
+        (lambda numbers: np.ma.array(numbers, mask=[0, 1, 0]), lambda d: d.sum()),
+        (lambda numbers: OrderedDict(enumerate(numbers)), lambda d: d[2]),
+    ],
+)
+def test_an_argument_keeps_the_meaning_that_its_class_gives_it(make, use):
+    slope = jit(grad(lambda p, data: p * use(data)))
+    for numbers in ([1.0, 2.0, 4.0], [1.0, 2.0, 9.0]):
+        assert slope(1.0, make(numbers)) == approx(use(make(numbers)))
+
+
+def test_an_argument_edited_in_place_is_read_again():
+    f = jit(lambda x, column, chosen: x * column.sum() * len(chosen))
+    column, chosen = pd.Series([1.0, 2.0]), {"a"}
+    assert f(1.0, column, chosen) == 3
+    column[0] = 8.0
+    chosen.add("b")
+    assert f(1.0, column, chosen) == 20
+
+
+def test_map_does_not_read_under_a_mask():
+    with pytest.warns(ag.NonFiniteWarning):
+        assert np.isnan(decorated.map(np.ma.array([1, 2], mask=[0, 1]))).tolist() == [False, True]
+
+
+def test_a_method_is_compiled_for_each_instance():
+    class Line:
+        def __init__(self, slope):
+            self.slope = slope
+
+        @jit
+        def at(self, x=1.0):
+            return self.slope * x
+
+    assert (Line(2).at(3.0), *Line(5).at.map([1.0, 2.0])) == (6, 5, 10)
 
 
 def test_past_the_path_limit_the_rest_run_eagerly(monkeypatch):

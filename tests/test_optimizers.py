@@ -126,3 +126,41 @@ def test_an_identity_neuron_is_least_squares():
     nn.fit(neuron, inputs, targets, method="batch", lr=0.3, epochs=500)
     solution = np.linalg.lstsq(np.column_stack([inputs, np.ones(50)]), targets[:, 0])[0]
     assert weights_of(neuron) == approx(solution, abs=1e-12)
+
+
+class BySign(nn.Optimizer):
+    def update(self, weight, grad, memory, step):
+        return weight - self.lr * ((grad > 0) - (grad < 0)), memory
+
+
+class BySteps(nn.Optimizer):
+    def update(self, weight, grad, memory, step):
+        return weight - self.lr / (1 + self.steps) * grad, memory
+
+
+def trained_by(kind, engine):
+    model = nn.Layer(3, 2, "tanh", seed=0)
+    nn.fit(model, X, Y, optimizer=kind(model.parameters(), 0.1), epochs=3, engine=engine)
+    return weights_of(model)
+
+
+def test_a_rule_may_do_arithmetic_on_comparisons():
+    assert trained_by(BySign, "native") == approx(trained_by(BySign, "eager"))
+
+
+def test_a_rule_that_reads_the_optimisers_count_is_not_frozen():
+    with pytest.warns(EagerWarning, match=r"\.steps"):
+        assert trained_by(BySteps, "native") == approx(trained_by(BySteps, "eager"))
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"), [(lambda g: 1 / g, np.inf), (lambda g: (g - 1) ** 0.5, np.nan)]
+)
+def test_a_rules_arithmetic_is_ieee(rule, expected):
+    class Odd(nn.Optimizer):
+        def update(self, weight, grad, memory, step):
+            return rule(grad), memory
+
+    weight = Value(1.0)
+    Odd([weight], 0.1).step()
+    np.testing.assert_equal(weight.data, expected)

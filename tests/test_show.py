@@ -152,7 +152,7 @@ def test_bad_arguments():
         (lambda: draw(y, show=("grads",)), "only"),
         (lambda: draw(y, depth=-1), "depth"),
         (lambda: draw(y, wrt=Value(1.0)), "does not depend"),
-        (lambda: explain(y, "aa"), r"nearest labels are \['a'\]"),
+        (lambda: explain(y, "aa"), r"nearest labels are \['a', "),
         (lambda: explain(y * Value(1.0, "a"), "a"), "2 nodes"),
         (lambda: explain(y, "a", digits=0), "digits"),
         (lambda: stepper(sum([y] * 300)), "at most 200"),
@@ -306,6 +306,7 @@ def test_the_network_diagram_has_a_line_for_each_weight():
 
 def test_plots_take_and_return_axes():
     neuron = nn.Neuron(1, "identity", seed=0)
+    start = [weight.data for weight in neuron.parameters()]
     history = nn.fit(
         neuron, [[0], [1]], [1, 3], epochs=5, record="updates", validation=([[2]], [5])
     )
@@ -318,7 +319,7 @@ def test_plots_take_and_return_axes():
     ]
     assert nn.plot_decision_boundary(nn.MLP(2, [3, 2], seed=0), *XOR, ax=b) is b
     assert nn.plot_descent(lambda w: w[0] ** 2 + w[1] ** 2, {"path": history}, c) is c
-    assert np.array_equal(c.lines[0].get_xydata(), history.weights)
+    assert np.array_equal(c.lines[0].get_xydata(), [start, *history.weights])
     figure.canvas.draw()
     assert history.plot().figure is not figure
     pyplot.close("all")
@@ -330,3 +331,24 @@ def test_the_demo(tmp_path, capsys):
     demo.main(["--out", str(tmp_path)])
     assert len(re.findall(r"test accuracy 9[6-9]", capsys.readouterr().out)) == 3
     assert {path.name for path in tmp_path.iterdir()} == {"demo-loss.png", "demo-graph.png"}
+
+
+def test_a_solution_never_gives_one_symbol_two_meanings():
+    x = Value(3.0, "x")
+    assert "∂y/∂x[left]\n  + ∂y/∂x[right]" in str(explain(x**x, x))
+    twin = Value(2.0, "x")
+    assert "∂y/∂x#1 = x#2 = 2" in str(explain(x * twin, x))
+    assert "does not depend on another x" in str(explain(x * 2, twin))
+    assert "∂y/∂(a*b)" in str(explain(Value(1.0, "a*b") * 2, "a*b"))
+
+
+def test_a_picture_has_the_names_that_the_solution_uses():
+    x = Value(3.0, "x")
+    y = (x * 2).sin()
+    assert "∂y/∂v1" in str(explain(y, x))
+    assert ">v1<" in draw(y).svg
+
+
+def test_a_stepper_is_not_saved_as_a_picture(tmp_path):
+    with pytest.raises(ValueError, match="frames"):
+        stepper(Value(1.0) * 2).save(tmp_path / "steps.png")

@@ -126,3 +126,11 @@ def test_bad_metadata(path, changes, message):
     save_file(load_file(path), path, metadata | changes)
     with pytest.raises(ValueError, match=message):
         nn.load(path)
+
+
+def test_a_perceptron_with_another_activation_does_not_load_as_a_plain_one(tmp_path):
+    model = nn.Perceptron(2)
+    model.activation = "sigmoid"
+    nn.save(model, tmp_path / "model")
+    with pytest.raises(ValueError, match="into=model"):
+        nn.load(tmp_path / "model")

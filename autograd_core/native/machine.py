@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -73,8 +74,9 @@ class Code:
     """Machine code, which lives as long as this object or a function taken from it."""
 
     def __init__(self, module: Module, target: Target, effort: int = 2) -> None:
-        self._context, parsed, machine = _parse(module, target, effort)
+        context, parsed, machine = _parse(module, target, effort)
         self._engine = _llvm().create_mcjit_compiler(parsed, machine)
+        weakref.finalize(self, _free, self._engine, context).atexit = False
         self._engine.finalize_object()
         self._arities = {function.name: len(function.parameters) for function in module.functions}
         self._callbacks = module.callbacks
@@ -89,9 +91,9 @@ class Code:
         function.owner = self  # type: ignore[attr-defined]
         return function
 
-    def __del__(self) -> None:
-        if hasattr(self, "_engine"):
-            self._engine.close()  # before its context goes
+
+def _free(engine: Any, context: Any) -> None:
+    engine.close()  # while its context is still held
 
 
 def round_up(count: int, multiple: int) -> int:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import gc
-import random
-import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from ..recording import Recorder, TraceTooLarge, is_library, recording
-from ..value import Value, next_serial
+from ..value import Traced, Value, next_serial
+from .randomness import RandomWatch
 from .tape import Tape, Untraceable, read_tape
 
 # Takes the inputs; returns the outputs, and a description of how they were arranged.
@@ -32,7 +32,7 @@ def run_recorded(
 ) -> tuple[list[Value], Sequence[Value | float], Any, Recorder]:
     """Call `function` on new leaves. Returns them, its outputs and arrangement, and the record."""
     with recording() as recorder:
-        inputs = list(map(Value, numbers))
+        inputs: list[Value] = list(map(Traced, numbers))
         try:
             outputs, arrangement = function(list(inputs))
         except TraceTooLarge:
@@ -40,6 +40,10 @@ def run_recorded(
         except Exception as error:
             # The eager run decides: it raises the same error if the fault is the function's own.
             raise Untraceable(recorder.escape or _where_it_failed(error)) from error
+        finally:
+            for node in chain(inputs, recorder.made):
+                if type(node) is Traced:
+                    node.__class__ = Value  # type: ignore[assignment]
     if recorder.escape:
         raise Untraceable(recorder.escape)
     return inputs, outputs, arrangement, recorder
@@ -70,10 +74,10 @@ def record_once(function: Traceable, numbers: Sequence[float]) -> Trace:
 def trace(function: Traceable, numbers: Sequence[float]) -> Trace:
     """Record `function` twice, so that one which is random or has a memory is not frozen."""
     first = record_once(function, numbers)
-    # Two coin flips often agree, so watch the global generators too. Another thread may move
-    # them, but hardly during every one of several recordings.
+    generators = RandomWatch(function)
+    # Another thread may move a generator too, but hardly during every one of several recordings.
     for _ in range(4):
-        before = _random_state()
+        before = generators.state()
         again = record_once(function, numbers)
         if not (
             first.tape.same_as(again.tape)
@@ -84,17 +88,9 @@ def trace(function: Traceable, numbers: Sequence[float]) -> Trace:
                 "gave two different recordings for one input: it draws random numbers or "
                 "keeps state"
             )
-        if _random_state() == before:
+        if generators.state() == before:
             return first
     raise Untraceable("draws random numbers")
-
-
-def _random_state() -> list[object]:
-    state: list[object] = [random.getstate()]
-    if numpy_random := sys.modules.get("numpy.random"):
-        generator = numpy_random.get_state(legacy=False)["state"]
-        state += [x.tobytes() if hasattr(x, "tobytes") else x for x in generator.values()]
-    return state
 
 
 def _where_it_failed(error: Exception) -> str:

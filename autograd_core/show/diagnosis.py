@@ -201,8 +201,8 @@ def _sizes(graph: Graph) -> Iterator[Finding]:
         yield Finding(
             "vanishing gradient",
             detail(tiny),
-            "Unless this is a minimum, many small factors are multiplying. Use ReLU or tanh, fewer "
-            "layers, or skip connections.",
+            "Unless this is a minimum, small factors are multiplying. Keep units out of "
+            "saturation. In a deep network, use ReLU, fewer layers or skip connections.",
         )
     if (huge := [name for name in sizes if sizes[name] > _HUGE]) or ratio > _LAYER_RATIO:
         yield Finding(

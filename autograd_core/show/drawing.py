@@ -27,6 +27,7 @@ from .text import check_digits, counted, in_dot, number
 
 _PARTS = ("data", "grad", "partials")
 _MOST_ARROW_LABELS = 100
+_LONGEST_ARROW = 4  # in ranks
 _PAGE_WIDTH = 1000  # points; a wider picture would be shrunk to fit a notebook
 
 
@@ -51,6 +52,10 @@ class Drawing:
     def __post_init__(self) -> None:
         self.largest_grad = _largest(self.graph.grads[box.nodes[0]] for box in self.singles())
         self.largest_partial = _largest(x.slope for x in self.view.arrows if x.slope is not None)
+        # With no labels inside, `explain` speaks of v1, v2 and so on: show which nodes those are.
+        self.names_every_node = len(self.singles()) == len(self.graph.order) and not any(
+            node.inputs and node.label is not None for node in self.graph.order[:-1]
+        )
 
     def singles(self) -> list[Box]:
         return [box for box in self.view.boxes if box.is_single]
@@ -60,8 +65,13 @@ class Drawing:
         names = {box: f"n{i}" for i, box in enumerate(self.view.boxes)}
         for box, name in names.items():
             dot.node(name, self._table(box), shape="plain", id=name)
+        fan_out = Counter(arrow.source for arrow in self.view.arrows)
+        fan_in = Counter(arrow.sink for arrow in self.view.arrows)
         for i, arrow in enumerate(self.view.arrows):
-            dot.edge(names[arrow.source], names[arrow.sink], id=f"e{i}", **self.arrow_style(arrow))
+            # Arrows that cross, as between layers, need length to be told apart.
+            length = str(min(fan_out[arrow.source], fan_in[arrow.sink], _LONGEST_ARROW))
+            ends = names[arrow.source], names[arrow.sink]
+            dot.edge(*ends, id=f"e{i}", minlen=length, **self.arrow_style(arrow))
         if legend := self.legend():
             dot.attr(label=f"<<BR/>{_font(legend, FAINT, 10)}>", labelloc="b")
         return Picture(dot)
@@ -103,7 +113,9 @@ class Drawing:
         if node._rule and not node._rule.variadic and len(node.inputs) < len(node._operands):
             hole = Formula("input", "")
             operation = f"{node.op}: {definition(node, lambda _: hole, self.digits).text}"
-        return None if node.label is None else str(node.label), operation
+        if node.label is None:
+            return self.graph.names[node] if self.names_every_node else None, operation
+        return str(node.label), operation
 
     def rows(self, box: Box) -> list[tuple[str, str, str]]:
         """Each row's caption, number and background."""
@@ -116,10 +128,11 @@ class Drawing:
             shade = tint(colour_of(grad), 0.1 + 0.4 * strength(grad, self.largest_grad))
             rows.append(("grad", number(grad, self.digits), shade))
         elif "grad" in self.show:
-            members = [node for node in box.nodes if not node.inputs] or box.nodes
-            sizes = [abs(self.graph.grads[node]) for node in members]
+            leaves = [node for node in box.nodes if not node.inputs]
+            sizes = [abs(self.graph.grads[node]) for node in leaves or box.nodes]
             largest = math.nan if any(map(math.isnan, sizes)) else max(sizes)
-            rows.append(("max |grad|", number(largest, self.digits), tint(FAINT, 0.12)))
+            caption = "leaves' max |grad|" if leaves else "max |grad|"
+            rows.append((caption, number(largest, self.digits), tint(FAINT, 0.12)))
         return rows
 
     def is_lit(self, box: Box) -> bool:

@@ -39,6 +39,15 @@ def _product(factors: Iterable[float]) -> float:
     return reduce(ops.chain.forward, factors, 1.0)
 
 
+def _which_operand(link: Link) -> str:
+    """In `x * x`, each use of `x` is a path of its own."""
+    if link.edge is None or sum(x is link.lower for x in link.upper.inputs) == 1:
+        return ""
+    if len(link.upper._operands) == 2:
+        return ("[left]", "[right]")[link.edge]
+    return f"[{varying_positions(link.upper)[link.edge]}]"
+
+
 class Explanation:
     """`value` is the derivative: the products of `paths`, plus `remainder` for those not listed."""
 
@@ -51,7 +60,7 @@ class Explanation:
         self.n_paths = self._routes.count()
         listed = self._routes.largest(MOST_PATHS)
         if self.n_paths == len(listed):
-            listed.sort(key=lambda links: [link.lower._serial for link in links])
+            listed.sort(key=lambda links: [(link.lower._serial, link.edge) for link in links])
         self.paths = [
             Path((y, *[link.lower for link in links]), tuple([link.slope for link in links]))
             for links in listed
@@ -74,7 +83,11 @@ class Explanation:
         return self._solution.html()
 
     def _name(self, node: Value) -> str:
-        return self._graph.names.get(node) or ("x" if node.label is None else str(node.label))
+        if node in self._graph.names:
+            return self._graph.names[node]
+        # As after running a notebook's cell again, which makes a new leaf with the old label.
+        name = "x" if node.label is None else str(node.label)
+        return f"another {name}" if name in self._graph.names.values() else name
 
     def _write(self, listed: list[list[Link]]) -> Solution:
         sections = [
@@ -93,7 +106,7 @@ class Explanation:
 
     def _lines(self, links: list[Link]) -> list[Line]:
         def line(link: Link) -> Line:
-            names = (self._name(link.upper), self._name(link.lower))
+            names = (self._name(link.upper), self._name(link.lower) + _which_operand(link))
             self._mentioned |= {link.upper, link.lower}
             return Line(names, self._formula(link), link.slope)
 

@@ -10,7 +10,7 @@ from .. import ops
 from ..rule import Primitive
 from ..scalar import Scalar
 from ..value import Value
-from .text import in_latex, number, number_in_latex
+from .text import in_latex, is_word, number, number_in_latex
 
 COMPARISON, SUM, PRODUCT, POWER, ATOM = range(5)
 # For each operator: how tightly it binds, how tightly its operands must, and its two forms.
@@ -35,8 +35,7 @@ class Formula(Scalar):
 
     @classmethod
     def named(cls, name: str, digits: int) -> Formula:
-        is_word = all(c.isalnum() or c in "._′[]" for c in name)
-        return cls(name, in_latex(name), ATOM if is_word else COMPARISON, digits)
+        return cls(name, in_latex(name), ATOM if is_word(name) else COMPARISON, digits)
 
     @classmethod
     def of(cls, thing: Formula | float, digits: int) -> Formula:

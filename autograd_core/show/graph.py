@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
 from ..backward import adjoints, topological_order
 from ..nonfinite import refuse_if_stale
+from ..recording import report_escape
 from ..value import Value
 
 _PATH = re.compile(r"[^\W\d]\w*(\.\w+)+")
@@ -20,6 +22,7 @@ class Graph:
             raise TypeError(
                 f"{viewer} needs one Value, such as a loss, got {type(output).__name__}"
             )
+        report_escape(f"calls {viewer}")
         self.output = output
         self.order = topological_order([output])
         refuse_if_stale(self.order)
@@ -36,7 +39,7 @@ class Graph:
             raise ValueError(f"{len(matches)} nodes are labelled {wanted!r}: pass the Value itself")
         if not matches:
             labels = [str(node.label) for node in self.order if node.label is not None]
-            close = difflib.get_close_matches(wanted, labels[-2000:], cutoff=0.3)
+            close = difflib.get_close_matches(wanted, labels[-2000:], cutoff=0.0)
             raise ValueError(f"no node is labelled {wanted!r}. The nearest labels are {close}")
         return matches[0]
 
@@ -49,12 +52,14 @@ class Graph:
 
     @cached_property
     def names(self) -> dict[Value, str]:
-        """Each node's label, or else a name that no label has taken."""
-        taken = {str(node.label) for node in self.order if node.label is not None}
+        """Each node's label, numbered if others have it too, or a name that no label has taken."""
+        taken = Counter(str(node.label) for node in self.order if node.label is not None)
+        used: Counter[str] = Counter()
         names, count = {}, 0
         for node in self.order:
             if node.label is not None:
-                names[node] = str(node.label)
+                used[label := str(node.label)] += 1
+                names[node] = label if taken[label] == 1 else f"{label}#{used[label]}"
                 continue
             count += 1
             name = "y" if node is self.output else f"v{count}"

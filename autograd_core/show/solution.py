@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from .formula import Formula
-from .text import counted, factor, in_html, in_latex, number, number_in_latex, printable
+from .text import counted, factor, in_html, in_latex, is_word, number, number_in_latex, printable
 
 Derivative = tuple[str, str]  # the names above and below the line
 _MOST_GIVENS = 16
@@ -27,7 +27,7 @@ class Section:
 
 
 def _text_fraction(derivative: Derivative) -> str:
-    return "∂{}/∂{}".format(*map(printable, derivative))
+    return printable("∂{}/∂{}".format(*[x if is_word(x) else f"({x})" for x in derivative]))
 
 
 def _latex_fraction(derivative: Derivative) -> str:

@@ -174,6 +174,11 @@ class Stepper:
         return page.substitute(svg=svg[svg.index("<svg") :], data=data)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        if Path(path).suffix.lower() in (".svg", ".png", ".pdf"):
+            raise ValueError(
+                f"a stepper is saved as .html, got {os.fspath(path)!r}. For a picture of one "
+                "step, save one of its .frames."
+            )
         Path(path).write_text(self.html, encoding="utf-8")
 
     def _repr_html_(self) -> str:

@@ -45,6 +45,11 @@ def counted(count: int, noun: str) -> str:
     return f"{shown} {noun if count == 1 else plural}"
 
 
+def is_word(name: str) -> bool:
+    """Whether `name` can stand in a formula without brackets."""
+    return all(c.isalnum() or c in "._′[]#" for c in name)
+
+
 def printable(text: str) -> str:
     """XML cannot hold control characters, so spell them out."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))

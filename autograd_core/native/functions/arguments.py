@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import copy
+import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ...forms import boxed
+from ...forms import boxed, holds_values
 from ...value import Value
 
 _FLOAT64 = np.dtype(np.float64)
+_PLAIN_ARRAYS = (np.ndarray, np.memmap)
 
 
 class GivenValues(Exception):
@@ -42,15 +45,23 @@ def split(thing: Any, inputs: list[Any]) -> Any:
         raise GivenValues
     if isinstance(thing, list | tuple):
         return kind, *[split(entry, inputs) for entry in thing]
-    if kind is dict:
-        return dict, *[(key, split(entry, inputs)) for key, entry in thing.items()]
-    if _is_array(thing):
+    if isinstance(thing, dict):
+        return kind, *[(key, split(entry, inputs)) for key, entry in thing.items()]
+    if kind is set:
+        return kind, frozenset(thing)
+    if kind in _PLAIN_ARRAYS:
         array = np.asarray(thing)
         if array.dtype.kind in "iuf":
             return split(array.astype(np.float64) if array.ndim else float(array), inputs)
         if array.dtype == object:
             return np.ndarray, array.shape, split(array.ravel().tolist(), inputs)
         return np.ndarray, array.shape, array.dtype, array.tobytes()
+    if hasattr(thing, "__array__") and not isinstance(thing, np.generic | type):
+        # A frame or a masked array has an index, a mask or a std() of its own, which an array of
+        # `Value`s would lose. So it is passed as it is, and all that it holds keys the trace.
+        if holds_values(np.asarray(thing)):
+            raise GivenValues
+        return kind, pickle.dumps(thing)
     return kind, thing if _hashes(thing) else _Identity(thing)
 
 
@@ -61,16 +72,15 @@ def substitute(thing: Any, inputs: Iterator[Value]) -> Any:
     if isinstance(thing, list | tuple):
         entries = [substitute(entry, inputs) for entry in thing]
         return type(thing)(*entries) if hasattr(thing, "_fields") else type(thing)(entries)
-    if type(thing) is dict:
-        return {key: substitute(entry, inputs) for key, entry in thing.items()}
-    if _is_array(thing) and (array := np.asarray(thing)).dtype.kind in "iufO":
+    if isinstance(thing, dict):
+        twin = copy.copy(thing)
+        for key, entry in thing.items():
+            twin[key] = substitute(entry, inputs)
+        return twin
+    if type(thing) in _PLAIN_ARRAYS and (array := np.asarray(thing)).dtype.kind in "iufO":
         entries = (array if array.dtype == object else array.astype(float)).ravel().tolist()
         return boxed(substitute(entries, inputs)).reshape(array.shape)[()]
     return thing
-
-
-def _is_array(thing: object) -> bool:
-    return hasattr(thing, "__array__") and not isinstance(thing, np.generic | type)
 
 
 def _hashes(thing: object) -> bool:

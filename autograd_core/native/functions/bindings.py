@@ -1,50 +1,55 @@
-"""The global and closure names that a function mentions, so that rebinding one is noticed."""
+"""What a function's global and closure names are bound to, so that rebinding one is noticed."""
 
 from __future__ import annotations
 
 import contextlib
-import dis
-import functools
-from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType, MethodType
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
+from types import FunctionType, MethodType
+
+from ..names import closure_contents, mentioned_globals
 
 Binding = tuple[Callable[[], object], object]  # how to look a name up, and what it was
 
 
 def bindings_of(function: object) -> list[Binding]:
-    found: list[Binding] = []
+    lookups: dict[Hashable, Callable[[], object]] = {}
     for inner in _python_functions(function, set()):
-        names = set(_global_names(inner.__code__)) & inner.__globals__.keys()
-        lookups = [functools.partial(inner.__globals__.get, name) for name in names]
-        lookups += [functools.partial(getattr, c, "cell_contents") for c in inner.__closure__ or ()]
-        for lookup in lookups:
-            with contextlib.suppress(ValueError):  # a closure name that is not bound yet
-                found.append((lookup, lookup()))
+        for name in mentioned_globals(inner):
+            lookups[id(inner.__globals__), name] = partial(inner.__globals__.get, name)
+        for cell in inner.__closure__ or ():
+            lookups[id(cell)] = partial(getattr, cell, "cell_contents")
+    found: list[Binding] = []
+    for lookup in lookups.values():
+        with contextlib.suppress(ValueError):  # a closure name that is not bound yet
+            found.append((lookup, lookup()))
     return found
 
 
 def _python_functions(function: object, seen: set[int]) -> Iterator[FunctionType]:
-    """The function itself, seen through decorators, partials, methods and callable objects."""
+    """The function and its helpers, through decorators, partials, methods and callable objects."""
     if function is None or id(function) in seen:
         return
     seen.add(id(function))
+    inside = [getattr(function, "__wrapped__", None)]
     if isinstance(function, FunctionType):
         yield function
-    inside = [getattr(function, "__wrapped__", None)]
-    if isinstance(function, MethodType):
+        inside += _helpers(function)
+    elif isinstance(function, MethodType):
         inside.append(function.__func__)
-    elif isinstance(function, functools.partial):
+    elif isinstance(function, partial):
         inside.append(function.func)
-    elif not isinstance(function, FunctionType) and inside[0] is None:
+    elif inside[0] is None:
         inside += [getattr(type(function), name, None) for name in ("__call__", "forward")]
     for inner in inside:
         yield from _python_functions(inner, seen)
 
 
-@functools.lru_cache(maxsize=256)
-def _global_names(code: CodeType) -> tuple[str, ...]:
-    names = [x.argval for x in dis.get_instructions(code) if x.opname == "LOAD_GLOBAL"]
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):  # a lambda or a comprehension
-            names += _global_names(constant)
-    return tuple(names)
+def _helpers(function: FunctionType) -> list[object]:
+    """The functions in its closure, and those that it names from its own module."""
+    names = function.__globals__
+    named = [names[name] for name in mentioned_globals(function)]
+    return [
+        *[x for x in closure_contents(function) if isinstance(x, FunctionType)],
+        *[x for x in named if isinstance(x, FunctionType) and x.__globals__ is names],
+    ]

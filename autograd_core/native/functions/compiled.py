@@ -8,6 +8,7 @@ import math
 import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -68,10 +69,17 @@ class Compiled:
         self._signatures: dict[Hashable, _Paths] = {}
         self._bindings: list[Binding] = []
         self._has_warned = False
+        self._compile_method = functools.lru_cache(MAX_SIGNATURES)(Compiled)
         self._shortcut: Callable[[Any], Any] | None = None
 
     def __repr__(self) -> str:
         return f"<jit of {self._function!r}>"
+
+    def __get__(self, instance: object, owner: type | None = None) -> Compiled:
+        """As a method, it is compiled for each instance."""
+        if instance is None or not isinstance(self._function, FunctionType):
+            return self
+        return self._compile_method(MethodType(self._function, instance))
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         name = getattr(self, "__qualname__", "")
@@ -110,6 +118,8 @@ class Compiled:
 
     def map(self, rows: ArrayLike, *shared: Any) -> Any:
         """The result for each of `rows` as the first argument, stacked along a new first axis."""
+        if isinstance(rows, np.ndarray) and hasattr(rows, "mask"):
+            rows = np.ma.filled(rows.astype(float), np.nan)
         table = np.asarray(rows)
         if not table.ndim:
             raise TypeError(f"map needs a sequence of rows, got {rows!r}")
@@ -296,7 +306,7 @@ def jit(f: Callable[..., Any]) -> Compiled:
     (6.0, [-1.0, 4.0])
 
     Floats and numeric arrays are inputs, and other arguments are constants. `Value`s that `f`
-    reaches are read at each call, and rebinding a name that it mentions causes a new trace. Any
-    other Python state is frozen until `.reset()`.
+    reaches are read at each call, and rebinding a name that it or its helpers mention causes a new
+    trace. Any other Python state is frozen until `.reset()`.
     """
     return Compiled(f)
