@@ -8,6 +8,7 @@ from __future__ import annotations
 import gc
 import pickle
 import random
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from types import FunctionType, ModuleType
@@ -20,6 +21,7 @@ from .names import closure_contents, mentioned_globals
 
 _MOST_SEARCHED = 3000  # objects, nearest first
 _LONGEST_LIST = 100  # a longer one is data or weights, so its start stands for it
+_LIBRARIES = {*LIBRARIES, "nn", *sys.stdlib_module_names}  # their code hides no generator
 _PLAIN = {Value, float, int, bool, str, type(None), np.ndarray}
 
 
@@ -55,14 +57,14 @@ def _parts(thing: object) -> Iterable[object]:
     if isinstance(thing, FunctionType):
         return _used_by(thing)
     if isinstance(thing, type):
-        return () if _is_ours(thing) else [*vars(thing).values(), *thing.__bases__]
+        return () if _is_library(thing) else [*vars(thing).values(), *thing.__bases__]
     # The collector knows what any other object holds, and runs none of its code to say so.
     return () if isinstance(thing, ModuleType) else gc.get_referents(thing)[:_LONGEST_LIST]
 
 
 def _used_by(function: FunctionType) -> Iterator[object]:
     yield from closure_contents(function)
-    if _is_ours(function):
+    if _is_library(function):
         return
     yield from (function.__defaults__, function.__kwdefaults__)
     for name in mentioned_globals(function):
@@ -71,5 +73,5 @@ def _used_by(function: FunctionType) -> Iterator[object]:
             yield from map(vars(thing).get, function.__code__.co_names)
 
 
-def _is_ours(thing: FunctionType | type) -> bool:
-    return str(thing.__module__).partition(".")[0] in (*LIBRARIES, "builtins")
+def _is_library(thing: FunctionType | type) -> bool:
+    return str(thing.__module__).partition(".")[0] in _LIBRARIES

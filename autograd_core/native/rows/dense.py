@@ -16,11 +16,13 @@ from ..ir import Int, Pointer
 from ..machine import CACHE_LINE, round_up
 from ..real import Real, sums_of_lanes
 from .context import LATER_INPUTS, Context, add_to, blocks
-from .update import keep_real_lanes, update_weights
+from .update import keep_real_lanes, update_weights, weights_and_memory
 
 Index = Int | int
+Aside = Callable[[Index], object]  # emits something more at each step of a sum
 # Two multiply-add units, each four cycles deep, need this many independent sums.
 _SUMS_IN_FLIGHT = 8
+_LARGEST_CACHED_MATRIX = 8192  # cells
 
 
 @cache
@@ -34,7 +36,7 @@ def _register_tile(height: int, vectors: int, registers: int) -> tuple[int, int]
         return per_pass * -(-height // rows)
 
     shapes = product(range(1, min(height, 12) + 1), range(1, min(vectors, 16) + 1))
-    fitting = [(r, n) for r, n in shapes if r * n + (n if r > 1 else 0) + 2 <= registers]
+    fitting = [(r, n) for r, n in shapes if r * n + (n if r > 1 else 0) + 1 <= registers]
     return min(fitting, key=cycles)
 
 
@@ -54,6 +56,10 @@ class _Strided:
         return [self.start + step * self.stride + cell for cell in self.cells]
 
 
+def _nothing(step: Index) -> None:
+    pass
+
+
 def _tile_of_sums(
     context: Context,
     depth: Index,
@@ -61,7 +67,7 @@ def _tile_of_sums(
     vectors: _Strided,
     initial: list[Real],
     careful: bool,
-    also: Callable[[Index], object] = lambda step: None,
+    also: Aside = _nothing,
 ) -> list[Real]:
     """Add to `initial` the outer product of `scalars` and `vectors` at each step of `depth`."""
 
@@ -217,38 +223,40 @@ class Outer:
 
     def emit(self, context: Context) -> None:
         function, lanes = context.function, context.lanes
-        down, across, matrix = context.offsets(3)
         pitch = round_up(self.width, lanes)
-        shape = _register_tile(self.height, pitch // lanes, context.layout.target.registers)
-        for first, span in blocks(function, pitch, shape[1] * lanes):
-            for top, height in blocks(function, self.height, shape[0]):
-                left, right = context.work + down + top, context.work + across + first
-                places = list(product(range(height), range(0, span, lanes)))
-                sums = _tile_of_sums(
-                    context,
-                    context.rows,
-                    _Strided(left, context.layout.pitch, range(height)),
-                    _Strided(right, context.layout.pitch, range(0, span, lanes)),
-                    [context.zero()] * len(places),
-                    context.careful,
-                    partial(self._prefetch, context, top, height),
-                )
-                corner = matrix + top * pitch + first
-                for (i, column), gradient in zip(places, sums, strict=True):
-                    is_last = column + lanes == span
-                    self._finish(
-                        context,
-                        corner,
-                        i * pitch + column,
-                        gradient,
-                        first + column if is_last else 0,
-                    )
+        rows, vectors = _register_tile(self.height, pitch // lanes, context.layout.target.registers)
+        # Along the matrix's rows, to meet memory in order. The first tile of each prefetches.
+        ahead = vectors * lanes if self.prefetches else 0
+        for top, height in blocks(function, self.height, rows):
+            if ahead:
+                prefetch = partial(_prefetch_inputs, context, top, height)
+                self._emit_tile(context, top, height, 0, ahead, prefetch)
+            for first, span in blocks(function, pitch - ahead, vectors * lanes):
+                self._emit_tile(context, top, height, first + ahead, span, _nothing)
 
-    def _prefetch(self, context: Context, top: Index, height: int, sample: Index) -> None:
-        if self.prefetches:
-            inputs = context.note(sample, LATER_INPUTS).load(Pointer)
-            for i in range(0, height, CACHE_LINE):
-                (inputs + top + i).prefetch()
+    def _emit_tile(
+        self, context: Context, top: Index, height: int, first: Index, span: int, also: Aside
+    ) -> None:
+        lanes, pitch = context.lanes, round_up(self.width, context.lanes)
+        down, across, matrix = context.offsets(3)
+        corner = matrix + top * pitch + first
+        if self.height * pitch > _LARGEST_CACHED_MATRIX:  # fetch these while the sums are made
+            arrays = weights_and_memory(context) if self.updates else [context.grads]
+            for array, i, column in product(arrays, range(height), range(0, span, CACHE_LINE)):
+                (array + corner + (i * pitch + column)).prefetch()
+        places = list(product(range(height), range(0, span, lanes)))
+        sums = _tile_of_sums(
+            context,
+            context.rows,
+            _Strided(context.work + down + top, context.layout.pitch, range(height)),
+            _Strided(context.work + across + first, context.layout.pitch, range(0, span, lanes)),
+            [context.zero()] * len(places),
+            context.careful,
+            also,
+        )
+        for (i, column), gradient in zip(places, sums, strict=True):
+            edge = first + column if column + lanes == span else 0
+            self._finish(context, corner, i * pitch + column, gradient, edge)
 
     def _finish(self, context: Context, corner: Int, cell: int, sums: Real, column: Index) -> None:
         if self.updates:
@@ -256,3 +264,9 @@ class Outer:
             update_weights(context, context.store + corner + cell, sums, keep)
         else:
             add_to(context.grads + corner + cell, context.trimmed(sums, column, self.width))
+
+
+def _prefetch_inputs(context: Context, top: Index, height: int, sample: Index) -> None:
+    inputs = context.note(sample, LATER_INPUTS).load(Pointer)
+    for i in range(0, height, CACHE_LINE):
+        (inputs + top + i).prefetch()

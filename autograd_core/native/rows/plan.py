@@ -21,7 +21,7 @@ from .schedule import fuse_updates, look_ahead, remaining_updates
 from .sums import Node, Step, WeightedSum, find_sums
 from .update import BeginUpdate
 
-_TILE_ROWS = 48  # many register tiles divide it
+_TILE_ROWS = 24  # many register tiles divide it
 _LONGEST_WHOLE_BATCH = 128  # one that is worth keeping in one tile, to fuse its update
 _TILE_CELLS = 2**17  # a tile's rows should stay in the second-level cache
 
@@ -94,7 +94,8 @@ def make_plan(
     adjoints = round_up(place.adjoints, CACHE_LINE)
     pitch = _odd_lines(adjoints + place.row_size + target.lanes)
     most_rows = max(1, _TILE_CELLS // pitch)
-    tile = whole_batch if 0 < whole_batch <= most_rows else min(_TILE_ROWS, most_rows)
+    usual_rows = _TILE_ROWS * (2 if target.lanes == 8 else 1)  # such machines have larger caches
+    tile = whole_batch if 0 < whole_batch <= most_rows else min(usual_rows, most_rows)
     cells = _odd_lines(place.cells)
     layout = Layout(target, tile, pitch, adjoints, cells, input_widths, input_offsets, notes)
 

@@ -29,6 +29,11 @@ def scalars_offset(layout: Layout, rule: Structure) -> int:
     return mask_offset(layout, rule) + layout.cells
 
 
+def weights_and_memory(context: Context) -> list[Pointer]:
+    arrays = range(1 + memory_size(_rule_of(context)))
+    return [context.store + i * context.layout.cells for i in arrays]
+
+
 def _per_weight(rule: Structure) -> set[int]:
     """The slots that differ from weight to weight. The rest are computed once in each update."""
     varying = set(range(rule.n_inputs)) - {STEP}
