@@ -75,6 +75,8 @@ def plot_histories(
     is_positive = all(np.all(np.asarray(line.get_ydata()) > 0) for line in ax.lines)
     ax.set(xlabel="update" if updates else "epoch", ylabel="loss")
     ax.set_yscale("log" if is_positive else "linear")
+    if ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", integer=True)
     ax.grid(alpha=0.25)
     ax.legend(frameon=False)
     return ax

@@ -27,7 +27,7 @@ from .text import check_digits, counted, in_dot, number
 
 _PARTS = ("data", "grad", "partials")
 _MOST_ARROW_LABELS = 100
-_LONGEST_ARROW = 4  # in ranks
+_LONGEST_ARROW = 6  # in ranks
 _PAGE_WIDTH = 1000  # points; a wider picture would be shrunk to fit a notebook
 
 
@@ -69,7 +69,8 @@ class Drawing:
         fan_in = Counter(arrow.sink for arrow in self.view.arrows)
         for i, arrow in enumerate(self.view.arrows):
             # Arrows that cross, as between layers, need length to be told apart.
-            length = str(min(fan_out[arrow.source], fan_in[arrow.sink], _LONGEST_ARROW))
+            crossings = (fan_out[arrow.source] - 1) * (fan_in[arrow.sink] - 1)
+            length = str(min(1 + crossings, _LONGEST_ARROW))
             ends = names[arrow.source], names[arrow.sink]
             dot.edge(*ends, id=f"e{i}", minlen=length, **self.arrow_style(arrow))
         if legend := self.legend():
