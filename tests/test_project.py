@@ -47,7 +47,9 @@ def test_a_pages_examples_run_and_print_what_it_shows(page, tmp_path):
 def test_the_readmes_examples_pass_mypy_strict(tmp_path):
     script = tmp_path / "example.py"
     script.write_text("\n".join(blocks(PAGES[0], "python")), "utf-8")
-    command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", tmp_path, script]
+    # As for an installed package: its types are used, and only the script's errors are shown.
+    options = ["--strict", "--follow-imports=silent", "--cache-dir", tmp_path]
+    command = [sys.executable, "-m", "mypy", *options, script]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
 
