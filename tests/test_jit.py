@@ -65,6 +65,18 @@ def test_where_and_conditions_need_one_path():
     assert len(traced.calls) == 2
 
 
+def test_a_condition_does_not_combine_with_a_number():
+    with pytest.warns(EagerWarning):
+        assert jit(lambda x: (x > 0) & 2)(1.0) == 0
+    with pytest.raises(TypeError):
+        jit(lambda x: (x > 0) & x)(1.0)
+
+
+def test_printing_a_traced_number_still_compiles(capsys):
+    assert jit(lambda x: print(f"{x}") or x)(2.0) == 2
+    assert "data=2.0" in capsys.readouterr().out
+
+
 def test_python_that_asks_for_truth_is_guarded():
     def f(x, y):
         return max(x, y) + [10, 20][x > 1] + (y or 7) + sorted([x, y, 0.5])[1]

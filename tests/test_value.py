@@ -1,6 +1,7 @@
 import copy
 import gc
 import math
+import operator
 import pickle
 from fractions import Fraction
 
@@ -31,6 +32,8 @@ def test_partials_are_recorded_for_values_only():
     u = dot([a, 7], [3, b], 1)
     assert (u.op, u.data, u.partials) == ("dot", 42.0, (3.0, 7.0))
     assert [id(x) for x in u.inputs] == [id(a), id(b)]
+    assert dot([a], [b]).data == 10
+    assert [(7 + a)._operands[0], (7 * a)._operands[0]] == [7, 7]
     assert total([a, 1, b]).partials == (1.0, 1.0)
 
 
@@ -59,6 +62,14 @@ def test_comparisons_go_by_value_and_the_hash_by_identity():
     assert (a < b) is (a > b) is (a != b) is (a == "1") is bool(Value(0.0)) is False
     assert len({a, b}) == 2
     assert Value(math.nan) != Value(math.nan)
+
+
+@pytest.mark.parametrize("name", ["lt", "le", "gt", "ge", "eq", "ne"])
+@pytest.mark.parametrize("b", [0.0, 1.0, 2.0, math.nan])
+def test_each_comparison_is_the_floats(name, b):
+    test = getattr(operator, name)
+    for pair in [(Value(1.0), b), (1.0, Value(b)), (Value(1.0), Value(b))]:
+        assert test(*pair) is test(1.0, b)
 
 
 def test_a_shared_node_sums_its_paths():
