@@ -296,3 +296,50 @@ def test_a_call_that_needs_floats_says_what_to_write_instead():
     with pytest.raises(TypeError) as caught:
         grad(lambda x: np.log10(x))(1.0)
     assert "autograd_core.primitive" in caught.value.__notes__[0]
+
+
+def test_a_scalar_first_operand_is_broadcast():
+    assert ag.maximum(0.0, [[-1.0], [2.0]]).tolist() == [[0], [2]]
+    assert ag.maximum(np.array(1.0), [0.0, 2.0]).tolist() == [1, 2]
+    assert type(ag.relu(np.array(2.0))) is float
+
+
+def test_ufuncs_on_lone_values_go_to_the_rule_table():
+    x, y = Value(2.0), Value(2.0)
+    assert [scipy.special.erf(x).op, scipy.special.erfc(x).op] == ["erf", "erfc"]
+    assert np.maximum(x, y).partials == np.minimum(x, y).partials == (0.5, 0.5)
+    out = np.empty(2, dtype=object)
+    assert np.multiply(x, [3.0, 4.0], out=out) is out
+    assert [node.data for node in out] == [6, 8]
+
+
+def test_a_graph_of_slopes_warns_only_when_it_is_not_finite():
+    x = Value(0.0)
+    assert gradients(x.sin(), x, create_graph=True).data == 1
+    with pytest.warns(ag.NonFiniteWarning, match="sqrt"):
+        assert gradients(x.sqrt(), x, create_graph=True).data == math.inf
+
+
+def test_a_trace_does_not_freeze_the_slope_of_an_older_graph():
+    w = Value(3.0)
+    built = [w * w]
+    compiled = jit(lambda x: x * gradients(built[0], w))
+    with pytest.warns(ag.EagerWarning, match="built before the call"):
+        assert compiled(2.0) == 12
+
+
+def lopsided(x):
+    return 2**x / math.log(2) - 3 * math.log(5 - x)
+
+
+def lopsided_slope(x, out):
+    return 2**x + 3 / (5 - x)
+
+
+def test_a_users_primitive_pickles_and_its_partial_keeps_operands_in_order():
+    f = pickle.loads(pickle.dumps(primitive(lopsided, lopsided_slope, latex="L({0})")))
+    assert (f.name, f.latex, f(3.0)) == ("lopsided", "L({0})", lopsided(3.0))
+    assert jit(grad(f))(3.0) == approx(9.5)
+    assert jit(hessian(f))(3.0) == approx(8 * math.log(2) + 0.75)
+    x = Value(3.0, label="x")
+    assert "3 / (5 − x)" in str(ag.explain(f(x), x))
