@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import math
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from .backward import adjoints, topological_order
 from .calculus import Derivative, flatten_variables
+from .differences import ROUNDING, Line
 from .forms import Array, Container, Form, reader
 from .nonfinite import numbers_of
+from .rule import TABLE
+from .value import Value
 
 _RELATIVE_TOLERANCE = 1e-7
-_ROUNDING = 4 * sys.float_info.epsilon
+_MOST_HIDDEN_ROUNDING = 1e-12  # Larger steps in a function are its shape, not its rounding.
 
 
 @dataclass(frozen=True)
@@ -87,9 +90,7 @@ def check_grad(f: Callable[[Any], Any], x: Any) -> GradientCheck:
     question = derivative.question((rebuild(point),), {})
     output = question.values[0]
     slopes = adjoints(topological_order([output]))
-    # Each operation's rounding reaches the result scaled by that node's gradient.
-    roundings = [abs(slope * node._data) for node, slope in slopes.items() if node.inputs]
-    noise = _ROUNDING * sum(filter(math.isfinite, roundings))
+    known_noise, hidden_limit = _rounding_in(slopes)
 
     checks = []
     for index, name in enumerate(_names(form, "x")):
@@ -99,14 +100,43 @@ def check_grad(f: Callable[[Any], Any], x: Any) -> GradientCheck:
             moved[index] = number
             return derivative.question((rebuild(moved),), {}).values[0]._data
 
-        sides = [_one_sided(value_at, point.item(index), output._data, noise, s) for s in (-1, 1)]
-        tolerance = max(
-            (4 * error + _RELATIVE_TOLERANCE * abs(s) for s, error in sides if math.isfinite(s)),
-            default=0.0,
-        )
+        line = Line(cache(value_at), point.item(index), output._data)
         analytic = slopes.get(question.variables[index], 0.0)
-        checks.append(InputCheck(name, analytic, sides[0][0], sides[1][0], tolerance))
+        noise = known_noise + (line.roughness(hidden_limit) if hidden_limit else 0.0)
+        checks.append(_compare(name, analytic, line, noise))
     return GradientCheck(tuple(checks))
+
+
+def _rounding_in(slopes: Mapping[Value, float]) -> tuple[float, float]:
+    """The result's rounding error, and the most that users' primitives could add to it.
+
+    Each operation's rounding reaches the result scaled by that node's gradient. A user's
+    primitive may lose digits where we cannot see, as `1 + erf(x)` does for negative x.
+    """
+    known, hidden = [], []
+    for node, slope in slopes.items():
+        if node._rule is None:
+            continue
+        operands = numbers_of(node._operands)
+        known.append(abs(slope * node._data))
+        if node._rule.variadic:  # A sum rounds at the size of its terms, which may cancel.
+            terms = zip(node._rule.variadic(operands), operands, strict=True)
+            known += [abs(slope * partial * operand) for partial, operand in terms]
+        elif TABLE.get(node._rule.name) is not node._rule:
+            hidden.append(abs(slope) * max(1.0, abs(node._data), *map(abs, operands)))
+    return (
+        ROUNDING * sum(filter(math.isfinite, known)),
+        _MOST_HIDDEN_ROUNDING * sum(filter(math.isfinite, hidden)),
+    )
+
+
+def _compare(name: str, analytic: float, line: Line, noise: float) -> InputCheck:
+    sides = [line.slope(side, noise) for side in (-1, 1)]
+    tolerance = max(
+        (4 * error + _RELATIVE_TOLERANCE * abs(s) for s, error in sides if math.isfinite(s)),
+        default=0.0,
+    )
+    return InputCheck(name, analytic, sides[0][0], sides[1][0], tolerance)
 
 
 def _names(form: Form, prefix: str) -> Iterator[str]:
@@ -116,47 +146,3 @@ def _names(form: Form, prefix: str) -> Iterator[str]:
     elif isinstance(form, Array):
         for index in np.ndindex(form.shape):
             yield prefix + (str(list(index)) if index else "")
-
-
-def _one_sided(
-    value_at: Callable[[float], float], x: float, value: float, noise: float, side: int
-) -> tuple[float, float]:
-    """The slope on one side of `x`, and a bound on its error.
-
-    No one step suits every function. So start with one so small that rounding rules, and widen
-    it while the extrapolated estimates stay consistent and their error falls.
-    """
-    step = max(math.ulp(x) * 2**4 if x else 2.0**-60, sys.float_info.min)
-    quotients: list[float] = []
-    best, best_error = math.nan, math.inf
-    while step <= max(abs(x), 1.0) or len(quotients) < 4:
-        moved = value_at(x + side * step)
-        if not math.isfinite(moved - value):
-            break
-        quotients.append((moved - value) / (x + side * step - x))
-        # Below the smallest normal number, rounding is absolute.
-        rounding = (noise + _ROUNDING * max(abs(moved), sys.float_info.min)) / (step / 8)
-        step *= 2
-        if len(quotients) < 4:
-            continue
-        fine, coarse = (_extrapolate(*quotients[-4:][i : i + 3]) for i in (0, 1))
-        if len(quotients) == 4 and _grows_without_bound(quotients, rounding):
-            return math.copysign(math.inf, fine), 0.0
-        error = abs(fine - coarse) + 5 * rounding
-        if abs(fine - best) > 2 * best_error or error > 100 * best_error:
-            break
-        if error < best_error:
-            best, best_error = fine, error
-    return best, best_error
-
-
-def _extrapolate(at_h: float, at_2h: float, at_4h: float) -> float:
-    """Richardson's combination, in which the errors of order h and h² cancel."""
-    return (8 * at_h - 6 * at_2h + at_4h) / 3
-
-
-def _grows_without_bound(quotients: list[float], rounding: float) -> bool:
-    sizes = list(map(abs, quotients))
-    return sizes[-1] > 100 * rounding and all(
-        smaller_step > 1.05 * larger for smaller_step, larger in zip(sizes, sizes[1:], strict=False)
-    )

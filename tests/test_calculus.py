@@ -266,6 +266,8 @@ def test_derivatives_pickle():
         (lambda x: ag.sin(1000 * x), 0.3),
         (ag.cos, 1e-300),
         (lambda x: 5, 1),
+        (lambda x: ag.dot([6.904182641377435e-06, -1], [x, -1], -1), 1.9),
+        (lambda x: ag.total([1e6, x, -1e6]), 0.3),
     ],
 )
 def test_check_grad_accepts_right_slopes_at_any_scale(f, x):
@@ -277,6 +279,35 @@ def test_check_grad_accepts_right_slopes_at_any_scale(f, x):
 @pytest.mark.parametrize("x", [1e-9, 0.3, 1e5])
 def test_check_grad_catches_a_small_error(x):
     assert not check_grad(primitive(math.log, lambda x, out: 1.00001 / x), x).ok
+
+
+def gelu_slope(x):
+    return math.erfc(-x / 2**0.5) / 2 + x * math.exp(-x * x / 2) / math.sqrt(2 * math.pi)
+
+
+@pytest.mark.parametrize(
+    ("forward", "slope", "points"),
+    [
+        (lambda x: x * (1 + math.erf(x / 2**0.5)) / 2, gelu_slope, np.linspace(-5.6, -3, 40)),
+        (lambda x: math.exp(x) - 1, math.exp, [0.0, 1e-30, -1e-9, 1e-3]),
+        (lambda x: math.log(1 + math.exp(x)), ag.sigmoid, np.linspace(-15, -5, 40)),
+        (lambda x: math.log(math.cosh(x)), math.tanh, np.geomspace(1e-4, 0.1, 40)),
+        (lambda x: 1e-20 * math.sin(x), lambda x: 1e-20 * math.cos(x), [0.0, 3.133, 6.289]),
+        (lambda x: 1e-20 * abs(x), lambda x: math.copysign(1e-20, x), [1e-3, -0.02]),
+    ],
+)
+def test_check_grad_tells_rounding_inside_a_primitive_from_a_wrong_slope(forward, slope, points):
+    right = primitive(forward, lambda x, out: slope(x))
+    wrong = primitive(forward, lambda x, out: 1.05 * slope(x))
+    for x in points:
+        (check,) = check_grad(right, x).inputs
+        assert check.ok
+        assert not check.is_kink
+        assert not check_grad(wrong, x).ok
+
+
+def test_check_grad_does_not_take_real_stairs_for_rounding():
+    assert not check_grad(primitive(lambda x: round(x, 6), lambda x, out: 1.0), 0.3).ok
 
 
 def test_check_grad_at_kinks_and_hidden_infinities():
