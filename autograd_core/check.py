@@ -89,8 +89,9 @@ def check_grad(f: Callable[[Any], Any], x: Any) -> GradientCheck:
 
     question = derivative.question((rebuild(point),), {})
     output = question.values[0]
-    slopes = adjoints(topological_order([output]))
-    known_noise, hidden_limit = _rounding_in(slopes)
+    order = topological_order([output])
+    slopes = adjoints(order)
+    known_noise, hidden_limit = _rounding_of_value(slopes)
 
     checks = []
     for index, name in enumerate(_names(form, "x")):
@@ -101,13 +102,15 @@ def check_grad(f: Callable[[Any], Any], x: Any) -> GradientCheck:
             return derivative.question((rebuild(moved),), {}).values[0]._data
 
         line = Line(cache(value_at), point.item(index), output._data)
-        analytic = slopes.get(question.variables[index], 0.0)
+        variable = question.variables[index]
         noise = known_noise + (line.roughness(hidden_limit) if hidden_limit else 0.0)
-        checks.append(_compare(name, analytic, line, noise))
+        (left, right), tolerance = _sides_and_tolerance(line, noise)
+        tolerance += _rounding_of_slope(order, slopes, variable)
+        checks.append(InputCheck(name, slopes.get(variable, 0.0), left, right, tolerance))
     return GradientCheck(tuple(checks))
 
 
-def _rounding_in(slopes: Mapping[Value, float]) -> tuple[float, float]:
+def _rounding_of_value(slopes: Mapping[Value, float]) -> tuple[float, float]:
     """The result's rounding error, and the most that users' primitives could add to it.
 
     Each operation's rounding reaches the result scaled by that node's gradient. A user's
@@ -130,13 +133,28 @@ def _rounding_in(slopes: Mapping[Value, float]) -> tuple[float, float]:
     )
 
 
-def _compare(name: str, analytic: float, line: Line, noise: float) -> InputCheck:
+def _rounding_of_slope(order: list[Value], slopes: Mapping[Value, float], leaf: Value) -> float:
+    """Our own slope's rounding error, which is all that is left of it where paths cancel.
+
+    Each edge rounds its share: the slope above it, times its partial, times the slope below it.
+    """
+    from_leaf, shares = {leaf: 1.0}, []
+    for node in order:
+        for operand, partial in zip(node.inputs, node.partials, strict=True):
+            if partial and from_leaf.get(operand):
+                carried = partial * from_leaf[operand]
+                from_leaf[node] = from_leaf.get(node, 0.0) + carried
+                shares.append(abs(slopes[node] * carried))
+    return ROUNDING * sum(filter(math.isfinite, shares))
+
+
+def _sides_and_tolerance(line: Line, noise: float) -> tuple[list[float], float]:
     sides = [line.slope(side, noise) for side in (-1, 1)]
     tolerance = max(
         (4 * error + _RELATIVE_TOLERANCE * abs(s) for s, error in sides if math.isfinite(s)),
         default=0.0,
     )
-    return InputCheck(name, analytic, sides[0][0], sides[1][0], tolerance)
+    return [slope for slope, _ in sides], tolerance
 
 
 def _names(form: Form, prefix: str) -> Iterator[str]:

@@ -268,6 +268,7 @@ def test_derivatives_pickle():
         (lambda x: 5, 1),
         (lambda x: ag.dot([6.904182641377435e-06, -1], [x, -1], -1), 1.9),
         (lambda x: ag.total([1e6, x, -1e6]), 0.3),
+        (lambda x: x - 49 * x / 49, 0.0),
     ],
 )
 def test_check_grad_accepts_right_slopes_at_any_scale(f, x):
@@ -304,6 +305,20 @@ def test_check_grad_tells_rounding_inside_a_primitive_from_a_wrong_slope(forward
         assert check.ok
         assert not check.is_kink
         assert not check_grad(wrong, x).ok
+
+
+def test_check_grad_stays_strict_where_many_paths_cancel():
+    def rotated(operation):
+        def f(x):
+            a, b = operation(x), x
+            for _ in range(200):
+                a, b = 0.6 * a - 0.8 * b, 0.8 * a + 0.6 * b
+            return a
+
+        return f
+
+    assert check_grad(rotated(ag.sin), 0.3).ok
+    assert not check_grad(rotated(primitive(math.sin, lambda x, out: 1.0001 * ag.cos(x))), 0.3).ok
 
 
 def test_check_grad_does_not_take_real_stairs_for_rounding():
