@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -93,21 +94,24 @@ def check_grad(f: Callable[[Any], Any], x: Any) -> GradientCheck:
     slopes = adjoints(order)
     known_noise, hidden_limit = _rounding_of_value(slopes)
 
-    checks = []
-    for index, name in enumerate(_names(form, "x")):
-
-        def value_at(number: float, index: int = index) -> float:
+    def check_input(index: int, name: str) -> InputCheck:
+        def output_at(number: float) -> Value:
             moved = point.copy()
             moved[index] = number
-            return derivative.question((rebuild(moved),), {}).values[0]._data
+            return derivative.question((rebuild(moved),), {}).values[0]
 
-        line = Line(cache(value_at), point.item(index), output._data)
+        def noise_at(number: float) -> float:
+            return noise + _rounding_of_value(adjoints(topological_order([output_at(number)])))[0]
+
+        line = Line(cache(lambda x: output_at(x)._data), point.item(index), output._data)
         variable = question.variables[index]
         noise = known_noise + (line.roughness(hidden_limit) if hidden_limit else 0.0)
-        (left, right), tolerance = _sides_and_tolerance(line, noise)
-        tolerance += _rounding_of_slope(order, slopes, variable)
-        checks.append(InputCheck(name, slopes.get(variable, 0.0), left, right, tolerance))
-    return GradientCheck(tuple(checks))
+        ours = slopes.get(variable, 0.0), _rounding_of_slope(order, slopes, variable)
+        check = _compare(name, *ours, line, lambda _: noise)
+        # Values near the point may be noisier than at it. That is slow to find out, so ask last.
+        return check if check.ok else _compare(name, *ours, line, noise_at)
+
+    return GradientCheck(tuple(starmap(check_input, enumerate(_names(form, "x")))))
 
 
 def _rounding_of_value(slopes: Mapping[Value, float]) -> tuple[float, float]:
@@ -148,13 +152,16 @@ def _rounding_of_slope(order: list[Value], slopes: Mapping[Value, float], leaf: 
     return ROUNDING * sum(filter(math.isfinite, shares))
 
 
-def _sides_and_tolerance(line: Line, noise: float) -> tuple[list[float], float]:
-    sides = [line.slope(side, noise) for side in (-1, 1)]
+def _compare(
+    name: str, slope: float, rounding: float, line: Line, noise_at: Callable[[float], float]
+) -> InputCheck:
+    sides = [line.slope(side, noise_at) for side in (-1, 1)]
     tolerance = max(
         (4 * error + _RELATIVE_TOLERANCE * abs(s) for s, error in sides if math.isfinite(s)),
         default=0.0,
     )
-    return [slope for slope, _ in sides], tolerance
+    (left, _), (right, _) = sides
+    return InputCheck(name, slope, left, right, tolerance + rounding)
 
 
 def _names(form: Form, prefix: str) -> Iterator[str]:

@@ -21,14 +21,15 @@ class Line:
     x: float
     value: float
 
-    def slope(self, side: int, noise: float) -> tuple[float, float]:
-        """The slope on one side, and a bound on its error, where values are off by `noise`.
+    def slope(self, side: int, noise_at: Callable[[float], float]) -> tuple[float, float]:
+        """The slope on one side, and a bound on its error, given the error of each value.
 
         No one step suits every function. So start with one so small that rounding rules, and
         widen it while the extrapolated estimates stay consistent and their error falls.
         """
         best, best_error = math.nan, math.inf
         for number, (step, moved, quotients) in enumerate(self._widening(side)):
+            noise = noise_at(self.x + side * step)
             # Below the smallest normal number, rounding is absolute.
             rounding = (noise + ROUNDING * max(abs(moved), sys.float_info.min)) / step
             fine, coarse = _extrapolate(*quotients[:3]), _extrapolate(*quotients[1:])

@@ -7,6 +7,7 @@ operands and then `out`, the operation's own result.
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -128,12 +129,14 @@ not_equal = _comparison(operator.ne, "!=")
 # fmt: on
 
 # Any number of operands. A dot's are its weights, then its inputs, then its bias.
+# They add from left to right, as compiled code does. `sum` rounds otherwise from Python 3.12 on.
 
 
 def _dot(*terms: float) -> float:
     count = len(terms) // 2
-    products: float = sum(map(operator.mul, terms[:count], terms[count:-1]), 0.0)
-    return products + terms[-1]
+    products = map(operator.mul, terms[:count], terms[count:-1])
+    weighted: float = reduce(operator.add, products, -0.0)  # 0.0 would lose the sign of a zero
+    return weighted + terms[-1]
 
 
 def _dot_partials(terms: Sequence[Any]) -> list[Any]:
@@ -141,10 +144,14 @@ def _dot_partials(terms: Sequence[Any]) -> list[Any]:
     return [*terms[count:-1], *terms[:count], 1.0]
 
 
+def _total(*terms: float) -> float:
+    return reduce(operator.add, terms) if terms else 0.0
+
+
 def _peak(*terms: float) -> float:
     return math.nan if any(map(math.isnan, terms)) else max(terms)
 
 
 DOT = define("dot", _dot, variadic=_dot_partials)
-TOTAL = define("total", lambda *terms: sum(terms, 0.0), variadic=lambda terms: [1.0] * len(terms))
+TOTAL = define("total", _total, variadic=lambda terms: [1.0] * len(terms))
 PEAK = define("peak", _peak, variadic=lambda terms: [0.0] * len(terms))  # a max with no gradient

@@ -307,6 +307,14 @@ def test_check_grad_tells_rounding_inside_a_primitive_from_a_wrong_slope(forward
         assert not check_grad(wrong, x).ok
 
 
+def test_check_grad_allows_for_rounding_that_its_own_steps_cause():
+    def absorbs(scale):  # Every step from 0 is so much larger than 1e-53 that the sum loses it.
+        return lambda x: ((x + 1e-53) - x) * scale(x)
+
+    assert check_grad(absorbs(lambda x: x), 0.0).ok
+    assert not check_grad(absorbs(primitive(float, lambda x, out: 1e40)), 0.0).ok
+
+
 def test_check_grad_stays_strict_where_many_paths_cancel():
     def rotated(operation):
         def f(x):

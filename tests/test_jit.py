@@ -359,6 +359,16 @@ def test_branches_after_exp_agree_with_eager_to_the_bit():
     assert jit(f).map(points).tolist() == list(map(f, points.tolist()))
 
 
+@pytest.mark.parametrize(
+    "terms, expected", [([-0.0] * 3, -0.0), ([0.0, -0.0, -0.0], 0.0), ([1e16, 1.0, -1e16], 0.0)]
+)
+@pytest.mark.parametrize("add_up", [ag.total, lambda x: ag.dot(x[:2], [1.0, 1.0], x[2])])
+def test_sums_agree_with_eager_to_the_bit(add_up, terms, expected):
+    eager = add_up([Value(x) for x in terms]).data
+    results = [add_up(terms), eager, jit(add_up)(terms), *jit(add_up).map([terms] * 9)]
+    assert {float(result).hex() for result in results} == {expected.hex()}
+
+
 def test_a_long_loop_matches_eager():
     def f(x):
         a, b = x
