@@ -116,7 +116,9 @@ def test_a_logistic_neuron_is_logistic_regression(link, loss):
     labels = noise[:, 0] < 1 / (1 + np.exp(-inputs @ [1, -2, 0.5] - 0.3))
     neuron = nn.Neuron(3, link, seed=0)
     nn.fit(neuron, inputs, labels, loss=loss, method="batch", lr=2.0, epochs=2000)
-    theirs = LogisticRegression(C=np.inf, tol=1e-12, max_iter=1000).fit(inputs, labels)
+    has_alpha = "alpha" in LogisticRegression().get_params()  # It replaces C in scikit-learn 1.10.
+    no_penalty = {"alpha": 0.0} if has_alpha else {"C": np.inf}
+    theirs = LogisticRegression(**no_penalty, tol=1e-12, max_iter=1000).fit(inputs, labels)
     assert weights_of(neuron) == approx([*theirs.coef_[0], *theirs.intercept_], abs=1e-6)
 
 
