@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from .calculus import Derivative, flatten_variables
 from .differences import ROUNDING, Line
 from .forms import Array, Container, Form, reader
 from .nonfinite import numbers_of
-from .rule import TABLE
 from .value import Value
 
 _RELATIVE_TOLERANCE = 1e-7
@@ -106,12 +104,12 @@ def check_grad(f: Callable[[Any], Any], x: Any) -> GradientCheck:
         line = Line(cache(lambda x: output_at(x)._data), point.item(index), output._data)
         variable = question.variables[index]
         noise = known_noise + (line.roughness(hidden_limit) if hidden_limit else 0.0)
-        ours = slopes.get(variable, 0.0), _rounding_of_slope(order, slopes, variable)
-        check = _compare(name, *ours, line, lambda _: noise)
+        slope, rounding = slopes.get(variable, 0.0), _rounding_of_slope(order, slopes, variable)
+        check = _compare(name, slope, rounding, line, lambda _: noise)
         # Values near the point may be noisier than at it. That is slow to find out, so ask last.
-        return check if check.ok else _compare(name, *ours, line, noise_at)
+        return check if check.ok else _compare(name, slope, rounding, line, noise_at)
 
-    return GradientCheck(tuple(starmap(check_input, enumerate(_names(form, "x")))))
+    return GradientCheck(tuple(check_input(i, name) for i, name in enumerate(_names(form, "x"))))
 
 
 def _rounding_of_value(slopes: Mapping[Value, float]) -> tuple[float, float]:
@@ -129,7 +127,7 @@ def _rounding_of_value(slopes: Mapping[Value, float]) -> tuple[float, float]:
         if node._rule.variadic:  # A sum rounds at the size of its terms, which may cancel.
             terms = zip(node._rule.variadic(operands), operands, strict=True)
             known += [abs(slope * partial * operand) for partial, operand in terms]
-        elif TABLE.get(node._rule.name) is not node._rule:
+        elif not node._rule._is_built_in:
             hidden.append(abs(slope) * max(1.0, abs(node._data), *map(abs, operands)))
     return (
         ROUNDING * sum(filter(math.isfinite, known)),

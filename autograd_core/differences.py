@@ -32,14 +32,14 @@ class Line:
             noise = noise_at(self.x + side * step)
             # Below the smallest normal number, rounding is absolute.
             rounding = (noise + ROUNDING * max(abs(moved), sys.float_info.min)) / step
-            fine, coarse = _extrapolate(*quotients[:3]), _extrapolate(*quotients[1:])
+            estimate, misfit = _estimate(quotients)
             if number == 0 and _grows_without_bound(quotients, rounding):
-                return math.copysign(math.inf, fine), 0.0
-            error = abs(fine - coarse) + 5 * rounding
-            if abs(fine - best) > 2 * best_error or error > 100 * best_error:
+                return math.copysign(math.inf, estimate), 0.0
+            error = misfit + 5 * rounding
+            if abs(estimate - best) > 2 * best_error or error > 100 * best_error:
                 break
             if error < best_error:
-                best, best_error = fine, error
+                best, best_error = estimate, error
         return best, best_error
 
     def roughness(self, limit: float) -> float:
@@ -50,7 +50,7 @@ class Line:
         """Rounding is erratic. The misfit of a bend grows steadily, and a kink's stays level."""
         misfits, growing = [0.0], 0
         for step, moved, quotients in self._widening(side):
-            misfit = step * abs(_extrapolate(*quotients[:3]) - _extrapolate(*quotients[1:]))
+            misfit = step * _estimate(quotients)[1]
             misfits.append(misfit if misfit > 5 * ROUNDING * abs(moved) else 0.0)
             growing = growing + 1 if misfits[-1] > 4 * misfits[-2] else 0
             if misfit > limit or growing == _TREND:
@@ -74,6 +74,12 @@ class Line:
             if len(quotients) >= _WINDOW:
                 yield step / 8, moved, quotients[-_WINDOW:]
             step *= 2
+
+
+def _estimate(quotients: list[float]) -> tuple[float, float]:
+    """The slope from a window's three finer steps, and how far its three coarser ones differ."""
+    fine, coarse = _extrapolate(*quotients[:3]), _extrapolate(*quotients[1:])
+    return fine, abs(fine - coarse)
 
 
 def _extrapolate(at_h: float, at_2h: float, at_4h: float) -> float:

@@ -90,7 +90,7 @@ class Primitive:
         try:
             return partial(*operands_and_output)
         except ZeroDivisionError:
-            if TABLE.get(self.name) is not self:
+            if not self._is_built_in:
                 raise
         return call_with_ieee_floats(partial, operands_and_output)
 
@@ -100,11 +100,16 @@ class Primitive:
             return list(map(self.variadic(operands).__getitem__, positions))
         return [self.slope(position, *operands, output) for position in positions]
 
+    @property
+    def _is_built_in(self) -> bool:
+        """A user's primitive may share a name with a row of the table."""
+        return TABLE.get(self.name) is self
+
     def __repr__(self) -> str:
         return f"<primitive {self.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if TABLE.get(self.name) is self:
+        if self._is_built_in:
             return _from_table, (self.name,)
         return Primitive, (self.name, self.forward, self.partials, None, None, self.latex)
 
