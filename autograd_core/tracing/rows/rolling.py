@@ -1,0 +1,120 @@
+"""`Rolling`: the recorder of a trace that may keep its long arrays rolled."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from numpy.typing import NDArray
+
+from ...rule import Primitive
+from ...support.callers import user_line
+from ...support.observer import current_observer
+from ...value import Value, record
+from ..recorder import Recorder
+from .moves import Move, length_after, move
+from .whole import contents
+
+SHORTEST = 1000  # an array is long if one of its axes has this many entries
+
+
+class Retrace(BaseException):
+    """Ends an attempt to trace. It is no `Exception`, so that the function cannot catch it."""
+
+
+class Unroll(Retrace):
+    """Arrays of up to `length` rows must be traced number by number, because of `cause`."""
+
+    def __init__(self, length: int, cause: str) -> None:
+        super().__init__(length, cause)
+        self.length, self.cause = length, cause
+
+
+class NeedsNumbers(Retrace):
+    """Python has branched on a sum over rows, which was not worked out."""
+
+
+class Rolling(Recorder):
+    """A vector's node holds a number of no meaning.
+
+    So does a sum over rows, and all that follows from it, unless the trace `is_exact`. That is why
+    tracing takes no longer for more rows.
+    """
+
+    __slots__ = ("_guessed", "arrays", "is_exact", "lengths", "memo", "shortest")
+
+    def __init__(self, shortest: int, is_exact: bool = False) -> None:
+        super().__init__()
+        self.shortest, self.is_exact = shortest, is_exact
+        self.arrays: list[NDArray[Any]] = []  # flat and contiguous: float64, int64 or bool
+        self.lengths: dict[int, int] = {}  # by serial number, for each node that is a vector
+        self.memo: dict[Any, Any] = {}  # for the stand-ins' own use
+        self._guessed: set[int] = set()
+
+    def length_of(self, number: Value | float) -> int | None:
+        return self.lengths.get(getattr(number, "_serial", -1))
+
+    def source(self, array: NDArray[Any]) -> Value:
+        """A node for `array`, which compiled code will read where it lies."""
+        self.arrays.append(array)
+        return self.moved(move("source", None, len(array), len(self.arrays) - 1))
+
+    def moved(self, rule: Move, *operands: Value | float) -> Value:
+        """Apply a move. A float, in place of a vector, is the same in every row."""
+        if type(self) is not _Tracking:  # until now there was nothing to track
+            self.__class__ = _Tracking
+        node = record(rule, operands)
+        if rule.length is None:
+            if self.is_exact:
+                walk = contents([node], self.arrays, lambda x: x._serial not in self.lengths)
+                node._number = deque(walk, maxlen=1)[0][2]
+            else:
+                self._guessed.add(node._serial)
+        return node
+
+    @property
+    def has_rolled(self) -> bool:
+        return type(self) is _Tracking
+
+    @property
+    def has_guessed(self) -> bool:
+        return bool(self._guessed)
+
+    def unroll(self, length: int, call: str) -> NoReturn:
+        """`call` is what the user wrote, such as "np.sort"."""
+        raise Unroll(length, f"{call} at {user_line()}")
+
+
+class _Tracking(Rolling):
+    """What `Rolling` becomes at its first move. A trace with none pays nothing for these."""
+
+    __slots__ = ()
+
+    def add(self, node: Value, operands: Sequence[Value | float]) -> None:
+        super().add(node, operands)
+        serials = [x._serial for x in operands if isinstance(x, Value)]
+        rule: Primitive = node._rule  # type: ignore[assignment]
+        if length := length_after(rule, list(map(self.lengths.get, serials))):
+            self.lengths[node._serial] = length
+        elif not self._guessed.isdisjoint(serials):
+            self._guessed.add(node._serial)
+
+    def add_guard(self, condition: Value, outcome: bool) -> None:
+        if length := self.length_of(condition):
+            self.unroll(length, "a branch on each entry")
+        if condition._serial in self._guessed:
+            raise NeedsNumbers
+        super().add_guard(condition, outcome)
+
+    def add_check(self, condition: Value) -> None:
+        if length := self.length_of(condition):
+            condition = self.moved(move("sum", length, None), 1.0 - condition) == 0.0  # type: ignore[assignment]
+            if self.is_exact and not condition._number:
+                self.unroll(length, "an entry that is refused")
+        super().add_check(condition)
+
+
+def current_rolling() -> Rolling | None:
+    observer = current_observer.get()
+    return observer if isinstance(observer, Rolling) else None
