@@ -56,6 +56,23 @@ class Differentiation:
         )
         return reader(self.form, self.start)(np.concatenate([values, slopes]))
 
+    def first_order(self) -> Differentiation:
+        return self
+
+
+@dataclass(frozen=True)
+class SecondOrder(Differentiation):
+    """The slopes of the one target's gradient: all of them, or only along `direction`."""
+
+    direction: list[Value | float] | None
+
+    def first_order(self) -> Differentiation:
+        """The same, with that gradient made as more graph. H v is the gradient of ∇f · v."""
+        targets = slopes_as_values(self.targets[0], self.variables)
+        if self.direction is not None:
+            targets = [as_value(dot(targets, self.direction))]
+        return Differentiation(self.values, targets, self.variables, self.form, self.start)
+
 
 @dataclass(frozen=True)
 class SparseDifferentiation(Differentiation):
@@ -104,7 +121,7 @@ class Derivative:
         as_graph = is_nested.get() or holds_values([arguments, keywords])
         if as_graph and self.sparse:
             self._refuse_values()
-        built = self.build(arguments, keywords)
+        built = self.build(arguments, keywords).first_order()
         return built.evaluate(as_graph or any(x._rule for x in built.variables))
 
     def _refuse_values(self) -> NoReturn:
@@ -124,7 +141,7 @@ class Derivative:
 
     def build(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Differentiation:
         passed, variables, forms = list(arguments), [], []
-        direction = _direction(arguments) if self.kind == "hvp" else []
+        direction = _direction(arguments) if self.kind == "hvp" else None
         for position in self.positions(len(arguments)):
             numbers, form = flatten_variables(arguments[position])
             if not self.is_gradient and not isinstance(form, Array | Wrapped):
@@ -161,20 +178,20 @@ class Derivative:
         form = Container(tuple, tuple(forms)) if isinstance(self.wrt, tuple) else forms[0]
         if self.kind == "value_and_grad":
             return Differentiation(values, values, variables, Container(tuple, (NUMBER, form)), 0)
-        targets = values
-        if self.kind == "hvp":  # H v is the gradient of ∇f · v
-            targets = [as_value(dot(slopes_as_values(values[0], variables), direction))]
-        elif self.kind == "jacobian" and isinstance(form, Array):
+        if self.kind == "jacobian" and isinstance(form, Array):
             form = Array(output_form.shape + form.shape)
         elif self.kind == "hessian" and isinstance(form, Array):
-            form, targets = Array(form.shape * 2), slopes_as_values(values[0], variables)
+            form = Array(form.shape * 2)
+        built = Differentiation(values, values, variables, form, len(values))
+        if self.kind in ("hessian", "hvp"):
+            built = SecondOrder(values, values, variables, form, 1, direction)
         if self.sparse:
             if not is_nested.get() and any(x._rule for x in variables):  # as in a Series of them
                 self._refuse_values()
-            found = sparse_slopes(targets, variables, as_graph=is_nested.get())
+            found = sparse_slopes(built.first_order().targets, variables, as_graph=is_nested.get())
             entries = list(map(as_value, found.entries))
             return SparseDifferentiation(values + entries, [], [], found.form, len(values), found)
-        return Differentiation(values, targets, variables, form, len(values))
+        return built
 
 
 def _direction(arguments: tuple[Any, ...]) -> list[Any]:

@@ -18,6 +18,7 @@ from .arguments import GivenValues, split
 from .call import Call, with_float_variables
 from .diagnosis import Diagnoser, busiest_branch
 from .fallback import run_eagerly, warn_of_fallback
+from .layout import new_path
 from .path import Path
 
 MAX_PATHS = 64
@@ -104,7 +105,7 @@ class PathCache:
             if its_sizes == sizes and earlier.same_as(traced):
                 return path
         spent = sum(len(x.bytecode.instructions) for x in paths.compiled if x.is_straight)
-        path = Path(traced, sizes, STRAIGHT_LINE_INSTRUCTIONS - spent)
+        path = new_path(traced, sizes, STRAIGHT_LINE_INSTRUCTIONS - spent)
         self._recent.append((traced, sizes, path))
         return path
 

@@ -33,7 +33,7 @@ from .arguments import (
     refuse_if_too_large,
     substitute,
 )
-from .bytecode import OutputCounts
+from .layout import lay_out
 from .path import ResultLayout
 
 
@@ -109,9 +109,6 @@ class Call:
                 report_escape("is given an argument that is or holds nan, in the call")
                 return [], None
             self._guard_against_nan(inputs)
-            built = self.differentiation(inputs)
-            counts = OutputCounts(len(built.values), len(built.targets), len(built.variables))
-            outputs = [*built.values, *built.targets, *built.variables]
-            return outputs, ResultLayout(counts, built.form, built.start)
+            return lay_out(self.differentiation(inputs))
 
         return run

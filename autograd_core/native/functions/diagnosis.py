@@ -53,7 +53,7 @@ def _find_cause(call: Call, is_finite: bool) -> str | None:
     built: list[Differentiation] = []
 
     def ask(inputs: list[Value]) -> tuple[list[Value], None]:
-        built.append(call.differentiation(inputs))
+        built.append(call.differentiation(inputs).first_order())
         return [], None
 
     try:
