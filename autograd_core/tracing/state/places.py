@@ -18,6 +18,7 @@ from ...value import Value
 MISSING: Any = type("Missing", (), {})()
 ATOMS = {float, int, bool, complex, str, bytes, range, np.float64, type(None), type(MISSING)}
 ATOMS |= {CodeType}
+ALWAYS_COMPARED = 10_000  # numbers in an array
 _SAMPLE = 1000  # numbers
 
 
@@ -180,8 +181,8 @@ class Items(Place):
 class Contents(Place):
     """A place whose numbers are compared, or every `key`th of them if there are very many."""
 
-    def __init__(self, holder: Any, route: str, limit: int) -> None:
-        super().__init__(holder, self._stride(holder, limit), route)
+    def __init__(self, holder: Any, route: str) -> None:
+        super().__init__(holder, self._stride(holder, ALWAYS_COMPARED), route)
 
     @property
     def held(self) -> list[Any]:
@@ -212,8 +213,9 @@ class Numbers(Contents):
         return array.shape, (array if self.key == 1 else array.flat[:: self.key]).tobytes()
 
     def restore(self) -> None:
-        array = np.asarray(self.holder)
-        array.flat[:: self.key] = np.frombuffer(self.was[1], array.dtype)
+        if self.key == 1:  # to put back a sample would leave a mixture
+            array = np.asarray(self.holder)
+            array.flat[:] = np.frombuffer(self.was[1], array.dtype)
 
 
 class Table(Contents):

@@ -19,6 +19,7 @@ import numpy as np
 
 from ...rule import TABLE
 from ...value import Value
+from .edits import may_edit_an_array
 from .libraries import (
     OUR_PACKAGES,
     belongs_to_library,
@@ -46,7 +47,7 @@ from .places import (
     Table,
 )
 
-_MOST_COPIED = 20_000_000  # numbers; a larger array is sampled from the start
+_MOST_COPIED = 20_000_000  # numbers; a larger array is sampled even if the code may write to it
 _CONTAINERS = (list, dict, set, deque)
 _NAMESPACES = (ModuleType, type)
 _DATA = (*_CONTAINERS, *ATOMS, tuple, Value, np.ndarray, np.generic)
@@ -77,6 +78,7 @@ class Reach:
         self.read: dict[tuple[int, Any], Place] = {}
         self.written: dict[tuple[int, Any], Place] = {}
         self.obstacle: str | None = None  # something in reach that cannot be watched
+        self._may_edit = False
         self._attributes, self._strings = Names(), set[str]()
         self._seen: dict[int, Any] = {id(rule): rule for rule in TABLE.values()}
         self._pending: deque[Found] = deque()
@@ -101,6 +103,9 @@ class Reach:
                         looked_up.add((id(library), name))
                         self._meet([getattr(library, name, None)], f"{route}.{name}", 1)
         self._watch_for_new_attributes()
+        if self._may_edit:  # only a copy can show every edit, and undo it
+            for place in self.read.values():
+                place.limit_to(_MOST_COPIED)
         for name in filter(self._attributes.get, ("grad", "label")):  # `.data` is read at each call
             for things, route, _ in self.nodes:
                 for node in filter(lambda x: isinstance(x, Value), things):
@@ -170,6 +175,7 @@ class Reach:
             self._meet([Attribute(x, "cell_contents", route).was for x in cells.values()], route, 1)
             return
         found = mentions_in(code)
+        self._may_edit |= may_edit_an_array(code)
         self._owners[id(function)] = Found(function, route or function.__name__)
         self._strings |= found.strings
         self._watch(Attribute(function, "__code__", function.__name__))  # %autoreload replaces it
@@ -196,7 +202,7 @@ class Reach:
         kind: Any = type(thing)
         is_library = self._is_library(kind)
         if issubclass(kind, np.ndarray) and not thing.dtype.hasobject:
-            self._watch(Numbers(thing, route, _MOST_COPIED))
+            self._watch(Numbers(thing, route))
         elif issubclass(kind, (*_CONTAINERS, np.ndarray)):
             self._watch(Items(thing, None, route), depth=depth)
         elif issubclass(kind, tuple | frozenset):
@@ -204,7 +210,7 @@ class Reach:
         elif not is_library or issubclass(kind, np.generic):
             pass
         elif hasattr(kind, "__array__") or issubclass(kind, bytearray | array.array):
-            self._watch(Table(thing, route, _MOST_COPIED))
+            self._watch(Table(thing, route))
             return
         elif issubclass(kind, Iterator):
             self.obstacle = f"reads an iterator{f' ({route})' if route else ''}, which uses it up"

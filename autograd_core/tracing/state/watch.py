@@ -7,10 +7,9 @@ from operator import methodcaller
 from types import CodeType
 from typing import Any
 
-from .places import NewNames, Place, differ_only_in_nodes
+from .places import ALWAYS_COMPARED, NewNames, Place, differ_only_in_nodes
 from .reach import Reach
 
-_LARGEST_ALWAYS_COMPARED = 10_000  # numbers in an array
 _MOST_INLINE = 200
 
 
@@ -22,6 +21,14 @@ class Watch:
 
     def changed(self) -> list[Place]:
         return [place for place in self._places if not place.holds()]
+
+    def what_changed(self) -> str | None:
+        """The first place that fails `test`, in words for a message, such as "`model.rate`"."""
+        for place in self._places:
+            if place.matters_between_calls and not place.holds():
+                route = place.route or "an argument"
+                return route if " " in route else f"`{route}`"
+        return None
 
     def restore(self) -> None:
         """Undo what the function did to its state and its logs."""
@@ -43,7 +50,7 @@ class Watch:
         """
         places = [place for place in self._places if place.matters_between_calls]
         for place in places:
-            place.limit_to(max(size, _LARGEST_ALWAYS_COMPARED))
+            place.limit_to(max(size, ALWAYS_COMPARED))
         return _all_hold(places)
 
     def test_of_code(self) -> Callable[[], bool]:
