@@ -19,6 +19,7 @@ from .linalg_algorithms import Matrix
 from .linalg_arguments import entries_of, result_of
 from .linalg_norms import norm
 from .protocol import handles
+from .reductions import matrices_of
 
 __all__ = ["cholesky", "det", "inv", "norm", "slogdet", "solve", "solve_triangular"]
 
@@ -155,7 +156,6 @@ def _each(
     algorithm: Callable[..., Any], shape: tuple[int, ...], *stacks: NDArray[Any]
 ) -> NDArray[Any]:
     """Run an algorithm, whose result has this `shape`, on each matrix of the broadcast `stacks`."""
-    outer = np.broadcast_shapes(*[x.shape[:-2] for x in stacks])
-    matrices = [np.broadcast_to(x, outer + x.shape[-2:]) for x in stacks]
-    results = [algorithm(*[x[index].tolist() for x in matrices]) for index in np.ndindex(outer)]
+    outer, matrices = matrices_of(*stacks)
+    results = [algorithm(*each) for each in matrices]
     return np.array(results, dtype=object).reshape(outer + shape)

@@ -7,16 +7,17 @@ anything branch on a traced number, so one compiled path serves every matrix.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from numpy.linalg import LinAlgError
 
 from .. import ops
 from ..functions import dot, total
-from ..support.observer import require
+from ..support.observer import current_observer, require
 
 Vector = list[Any]
 Matrix = list[Vector]
+_LONGEST_SPELLED_OUT = 3  # products; so few are quicker one by one than as a `dot`
 
 
 def transposed(rows: Sequence[Sequence[Any]]) -> Matrix:
@@ -27,25 +28,43 @@ def _choose(condition: Any, a: Any, b: Any) -> Any:
     """`where`, but with no node if the answer is known, as it always is outside a trace."""
     if type(condition) is bool:
         return a if condition else b
-    return a if a is b else ops.select(condition, a, b)
+    return a if a is b else condition._apply(ops.select, (condition, a, b))
 
 
-def _bring_largest_first(rows: Matrix, sizes: Vector) -> tuple[Matrix, Any]:
-    """The rows, with that of the largest size first, and the sign of that permutation."""
-    (first, *rest), largest, sign = rows, sizes[0], 1.0
+def _bring_largest_first(rows: Matrix, sizes: Vector) -> tuple[Matrix, Vector]:
+    """The rows, with that of the largest size first, and the conditions of the swaps."""
+    (first, *rest), largest, made = rows, sizes[0], []
     for i, size in enumerate(sizes[1:]):
         swaps = size > largest
         if swaps is not False:
             pairs = list(zip(first, rest[i], strict=True))
             first = [_choose(swaps, b, a) for a, b in pairs]
             rest[i] = [_choose(swaps, a, b) for a, b in pairs]
-            largest, sign = _choose(swaps, size, largest), _choose(swaps, -sign, sign)
-    return [first, *rest], sign
+            largest = _choose(swaps, size, largest) if i + 1 < len(rest) else None
+            made.append(swaps)
+    return [first, *rest], made
+
+
+def _sign_after(swaps: Vector) -> Any:
+    """The determinant of a permutation, from the conditions on which it swapped two rows."""
+    is_odd: Any = False
+    for swap in swaps:
+        is_odd = swap ^ is_odd
+    return _choose(is_odd, -1.0, 1.0)
 
 
 def _plus_products(start: Any, ws: Vector, xs: Vector) -> Any:
     # With `start` added first, and not last as a bias is, two equal rows cancel exactly.
-    return dot([1.0, *ws], [start, *xs]) if ws else start
+    if len(ws) > _LONGEST_SPELLED_OUT:
+        return dot([1.0, *ws], [start, *xs])
+    for w, x in zip(ws, xs, strict=True):
+        start = start + w * x
+    return start
+
+
+def _products(ws: Vector, xs: Vector) -> Any:
+    is_short = len(ws) <= _LONGEST_SPELLED_OUT
+    return _plus_products(ws[0] * xs[0], ws[1:], xs[1:]) if is_short else dot(ws, xs)
 
 
 def _divisor(pivot: Any) -> Any:
@@ -53,12 +72,27 @@ def _divisor(pivot: Any) -> Any:
     return _choose(pivot == 0.0, 1.0, pivot)
 
 
-def factor_lu(matrix: Matrix) -> tuple[Matrix, Vector, Any]:
-    """PA = LU by Doolittle's method, with partial pivoting.
+class Factors(NamedTuple):
+    """PA = LU."""
 
-    Gives U with -L below its diagonal, the row of A that each row came from, and det P.
-    """
-    n, sign = len(matrix), 1.0
+    triangles: Matrix  # U, with -L below its diagonal
+    origins: Vector  # the row of A that each row came from
+    swaps: Vector
+
+
+def factor_lu(matrix: Matrix) -> Factors:
+    """A trace factors a matrix once, though a likelihood asks for its `slogdet` and `solve`s."""
+    if (known := getattr(current_observer.get(), "factored", None)) is None:
+        return _doolittle(matrix)
+    key = tuple([x.hex() if type(x) is float else id(x) for row in matrix for x in row])
+    if key not in known:
+        known[key] = _doolittle(matrix), matrix  # kept, so that no other node gets these ids
+    return cast(Factors, known[key][0])
+
+
+def _doolittle(matrix: Matrix) -> Factors:
+    """With partial pivoting."""
+    n, swaps = len(matrix), []
     rows = [[*row, float(i)] for i, row in enumerate(matrix)]  # each carries its own number
     for k in range(n):
         column: Vector = []
@@ -66,12 +100,14 @@ def factor_lu(matrix: Matrix) -> tuple[Matrix, Vector, Any]:
             known = min(k, len(column))
             row[k] = _plus_products(row[k], row[:known], column[:known])
             column.append(row[k])
-        rows[k:], flip = _bring_largest_first(rows[k:], [abs(x) for x in column[k:]])
-        sign *= flip
+        if k + 1 == n:
+            break
+        rows[k:], made = _bring_largest_first(rows[k:], [abs(x) for x in column[k:]])
+        swaps += made
         divisor = -_divisor(rows[k][k])
         for row in rows[k + 1 :]:
             row[k] /= divisor
-    return [row[:n] for row in rows], [row[n] for row in rows], sign
+    return Factors([row[:n] for row in rows], [row[n] for row in rows], swaps)
 
 
 def substitute(triangle: Matrix, b: Vector, lower: bool, unit_diagonal: bool = False) -> Vector:
@@ -80,7 +116,7 @@ def substitute(triangle: Matrix, b: Vector, lower: bool, unit_diagonal: bool = F
     for i in range(n) if lower else reversed(range(n)):
         known = slice(i) if lower else slice(i + 1, n)
         if x[known]:
-            x[i] -= dot(triangle[i][known], x[known])
+            x[i] -= _products(triangle[i][known], x[known])
         if not unit_diagonal:
             x[i] /= triangle[i][i]
     return x
@@ -89,6 +125,14 @@ def substitute(triangle: Matrix, b: Vector, lower: bool, unit_diagonal: bool = F
 def require_invertible(triangle: Matrix) -> None:
     for i, row in enumerate(triangle):
         require(row[i] != 0.0, row[i], f"Singular matrix: pivot {i} must not be 0", LinAlgError)
+
+
+def _picked(row_of_p: Vector, b: Vector) -> Any:
+    """Their product, for which a column of the identity, as `inv` has, needs no node."""
+    used = [i for i, x in enumerate(b) if type(x) is not float or x != 0.0]
+    if len(used) == 1 and type(b[used[0]]) is float and b[used[0]] == 1.0:
+        return row_of_p[used[0]]
+    return dot(row_of_p, b)
 
 
 def solve(matrix: Matrix, columns: Matrix) -> Matrix:
@@ -101,7 +145,7 @@ def solve(matrix: Matrix, columns: Matrix) -> Matrix:
             permuted.append([b[int(origin)] for b in columns])
         else:  # traced, so it cannot be an index
             row_of_p = [ops.equal(origin, float(i)) for i in range(len(matrix))]
-            permuted.append([dot(row_of_p, b) for b in columns])
+            permuted.append([_picked(row_of_p, b) for b in columns])
     solutions = []
     for j in range(len(columns)):
         y: Vector = []
@@ -112,7 +156,8 @@ def solve(matrix: Matrix, columns: Matrix) -> Matrix:
 
 
 def slogdet(matrix: Matrix) -> tuple[Any, Any]:
-    factors, _, sign = factor_lu(matrix)
+    factors, _, swaps = factor_lu(matrix)
+    sign = _sign_after(swaps)
     pivots = [row[i] for i, row in enumerate(factors)]
     for pivot in pivots:
         sign *= ops.step(pivot) - ops.step(-pivot)
@@ -138,14 +183,14 @@ def det(matrix: Matrix) -> Any:
 
 def _eliminate_largest(matrix: Matrix) -> tuple[Any, Matrix]:
     """A number and a matrix one size smaller, such that `det(matrix)` is `number * det(rest)`."""
-    rows, row_sign = _bring_largest_first(matrix, [dot(row, row) for row in matrix])
-    columns, column_sign = _bring_largest_first(transposed(rows), [abs(x) for x in rows[0]])
+    rows, row_swaps = _bring_largest_first(matrix, [dot(row, row) for row in matrix])
+    columns, column_swaps = _bring_largest_first(transposed(rows), [abs(x) for x in rows[0]])
     (pivot, *top), *below = transposed(columns)
     divisor, rest = -_divisor(pivot), []
     for first, *row in below:
         multiple = [first / divisor]
         rest.append([dot(multiple, [above], x) for above, x in zip(top, row, strict=True)])
-    return row_sign * column_sign * pivot, rest
+    return _sign_after(row_swaps + column_swaps) * pivot, rest
 
 
 def _small_det(matrix: Matrix) -> Any:

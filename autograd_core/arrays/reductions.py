@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import NDArray
 
-from ..functions import dot
+from ..speedups.products import dots
 from ..support.value_array import adopted
 from ..value import Value
 from .protocol import handles, has_own_rules
@@ -30,19 +31,23 @@ def along(
     return adopted((np.expand_dims(results, gone) if keepdims else results)[()])
 
 
+def matrices_of(*stacks: NDArray[Any]) -> tuple[tuple[int, ...], list[Sequence[Any]]]:
+    """The shape to which stacks of matrices broadcast, and at each place their lists of rows."""
+    if all(x.ndim == 2 for x in stacks):  # broadcasting takes longer than a small product
+        return (), [[x.tolist() for x in stacks]]
+    outer = np.broadcast_shapes(*[x.shape[:-2] for x in stacks])
+    whole = [np.broadcast_to(x, outer + x.shape[-2:]) for x in stacks]
+    return outer, [[x[index].tolist() for x in whole] for index in np.ndindex(outer)]
+
+
 def matmul(a: Any, b: Any) -> Any:
     """`a @ b`, with one node for each entry."""
     a, b = np.asarray(a, dtype=object), np.asarray(b, dtype=object)
     if not (a.ndim and b.ndim and a.size and b.size) or a.shape[-1] != b.shape[-min(2, b.ndim)]:
         return adopted(np.matmul(a, b))  # NumPy's error, or its zeros
-    left, right = np.atleast_2d(a), b[None] if b.ndim == 1 else b.swapaxes(-1, -2)
-    stack = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
-    lefts, rights = [
-        np.broadcast_to(x, stack + x.shape[-2:]).reshape(-1, *x.shape[-2:]).tolist()
-        for x in (left, right)
-    ]
-    pairs = zip(lefts, rights, strict=True)
-    entries = [dot(row, column) for rows, columns in pairs for row in rows for column in columns]
+    left, right = a[None] if a.ndim == 1 else a, b[None] if b.ndim == 1 else b.mT
+    stack, pairs = matrices_of(left, right)
+    entries = [entry for rows, columns in pairs for entry in dots(rows, columns)]
     shape = stack + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ())
     return adopted(np.fromiter(entries, object, len(entries)).reshape(shape)[()])
 

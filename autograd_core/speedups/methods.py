@@ -20,10 +20,11 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
+from .. import ops
 from ..rule import TABLE, Primitive
 from ..support.observer import OBSERVERS, current_observer
 from ..tracing.nodes import Traced
-from ..value import SERIALS, Value, record
+from ..value import SERIALS, Value, make_node, record
 from .backward import backward
 from .source import Source
 
@@ -137,7 +138,16 @@ _INLINABLE = {rule for rule in TABLE.values() if len(rule.partials) in (1, 2)}
 def _apply(self: Value, rule: Primitive, operands: Sequence[Any]) -> Value:
     if rule in _INLINABLE and type(operands[0]) is not float:
         return _function_for(rule)(*operands)
-    return record(rule, operands)
+    return _select(*operands) if rule is ops.select else record(rule, operands)
+
+
+def _select(condition: Any, a: Any, b: Any) -> Value:
+    """`where`, of which traced pivoting is made."""
+    if type(condition) is float or type(a) is float or type(b) is float:
+        return record(ops.select, (condition, a, b))
+    truth, operands = condition._number, (condition, a, b)
+    out = a._number if truth else b._number
+    return make_node(Value, ops.select, out, operands, operands, (0.0, truth, 1.0 - truth))
 
 
 def inline_methods() -> None:

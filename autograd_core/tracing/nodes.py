@@ -99,6 +99,7 @@ class NumPyCondition(Condition):
 def condition(
     rule: Primitive, operands: Sequence[Value | float], kind: type[Condition] = Condition
 ) -> Condition:
-    node = record(rule, operands)
+    leader = operands[0] if isinstance(operands[0], Value) else operands[-1]
+    node = leader._apply(rule, operands) if isinstance(leader, Value) else record(rule, operands)
     node.__class__ = kind
     return cast(Condition, node)

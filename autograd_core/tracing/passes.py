@@ -7,8 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
-from itertools import chain
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,10 @@ import numpy as np
 from .. import ops
 from ..rule import Primitive, flat
 from ..support.nonfinite import MissingPartial
+from .flow import spread
 from .scalar import Scalar
 from .tape import Structure
+from .variadics import without_variadics as without_variadics
 
 Steps = Iterable[tuple[int, Primitive, Sequence[int]]]  # each a slot, its rule and its operands
 
@@ -132,49 +133,9 @@ def feeds_a_jump(structure: Structure) -> list[bool]:
 
 def feeds(structure: Structure, rules: set[Primitive]) -> list[bool]:
     """For each step, whether a step with one of these rules depends on it."""
-    found = [False] * structure.size
+    found = np.zeros(structure.size, bool)
     if not rules.isdisjoint(structure.rules):
-        for slot, rule, operands in reversed(list(structure.steps())):
-            if found[slot] or rule in rules:
-                for operand in operands:
-                    found[operand] = True
-    return found[structure.first_step :]
-
-
-def without_variadics(structure: Structure) -> Structure:
-    """The same computation with each dot, total and peak spelled out two operands at a time."""
-    if not any(rule.variadic for rule in set(structure.rules)):
-        return structure
-    steps: list[tuple[Primitive, Sequence[int]]] = []
-    moved = list(range(structure.first_step))
-
-    def add(rule: Primitive, *operands: int) -> int:
-        steps.append((rule, operands))
-        return structure.first_step + len(steps) - 1
-
-    for _, rule, old in structure.steps():
-        operands = [moved[slot] for slot in old]
-        if rule is ops.DOT:
-            count = len(operands) // 2
-            pairs = zip(operands[:count], operands[count:-1], strict=True)
-            rule, operands = (
-                ops.TOTAL,
-                [*[add(ops.multiply, *pair) for pair in pairs], operands[-1]],
-            )
-        if rule is ops.TOTAL:
-            moved.append(reduce(lambda a, b: add(ops.add, a, b), operands))
-        elif rule is ops.PEAK:
-            moved.append(
-                add(ops.stop_gradient, reduce(lambda a, b: add(ops.maximum, a, b), operands))
-            )
-        else:
-            moved.append(add(rule, *operands))
-    return Structure(
-        structure.n_inputs,
-        structure.n_live,
-        structure.n_constants,
-        tuple(rule for rule, _ in steps),
-        np.cumsum([0, *[len(operands) for _, operands in steps]]),
-        np.fromiter(chain.from_iterable(operands for _, operands in steps), np.int64),
-        tuple(moved[slot] for slot in structure.outputs),
-    )
+        is_chosen = structure.by_rule(rules.__contains__).repeat(np.diff(structure.starts))
+        found[structure.operands[is_chosen]] = True
+        found = spread(found, structure.users[::-1], structure.operands[::-1])
+    return list(found[structure.first_step :].tolist())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..rule import Primitive
 from ..support.callers import user_line
@@ -32,10 +32,11 @@ class Guard(NamedTuple):
 
 
 class Recorder:
-    __slots__ = ("ends", "escape", "guards", "made", "operands")
+    __slots__ = ("ends", "escape", "factored", "guards", "made", "operands")
 
     def __init__(self) -> None:
         self.escape: str | None = None
+        self.factored: dict[Any, Any] = {}  # see linalg_algorithms.py
         self.guards: list[Guard] = []
         self.made: list[Value] = []
         self.operands: list[Value | float] = []  # those of each node made, end to end

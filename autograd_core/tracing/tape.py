@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress, count, repeat
 from operator import attrgetter, is_
@@ -68,8 +68,23 @@ class Structure:
 
     def steps(self) -> Iterator[tuple[int, Primitive, list[int]]]:
         operands, starts = self.operands.tolist(), self.starts.tolist()
-        for step, rule in enumerate(self.rules):
-            yield self.first_step + step, rule, operands[starts[step] : starts[step + 1]]
+        groups = map(operands.__getitem__, map(slice, starts, starts[1:]))
+        return zip(count(self.first_step), self.rules, groups)
+
+    @property
+    def users(self) -> Slots:
+        """For each of `operands`, the slot of the step that it belongs to."""
+        return np.arange(self.first_step, self.size).repeat(np.diff(self.starts))
+
+    def by_rule(self, question: Callable[[Primitive], Any]) -> NDArray[Any]:
+        """For each step, the answer for its rule. Each rule is asked once."""
+        distinct, which = self._distinct_rules
+        return np.array([question(rule) for rule in distinct or [ops.add]])[which]
+
+    @cached_property
+    def _distinct_rules(self) -> tuple[list[Primitive], NDArray[np.int32]]:
+        numbers = dict(zip(dict.fromkeys(self.rules), count()))
+        return list(numbers), np.fromiter(map(numbers.get, self.rules), np.int32, len(self.rules))
 
     @cached_property
     def _identity(self) -> tuple[object, ...]:

@@ -1,0 +1,46 @@
+import random
+
+import numpy as np
+import pytest
+
+from autograd_core import ops
+from autograd_core.tracing.flow import TapeActivity
+from autograd_core.tracing.passes import dependents, feeds, find_activity, without_variadics
+from autograd_core.tracing.tape import Structure
+
+RULES = [ops.DOT, ops.TOTAL, ops.PEAK, ops.add, ops.sin, ops.less, ops.select, ops.stop_gradient]
+
+
+def random_tape(seed):
+    rng = random.Random(seed)
+    rules, groups = rng.choices(RULES, k=seed), []
+    for slot, rule in enumerate(rules, 4):
+        counts = [1, 3, 7] if rule is ops.DOT else [1, 2, 5]
+        groups.append(rng.choices(range(slot), k=len(rule.partials) or rng.choice(counts)))
+    starts = np.cumsum([0, *map(len, groups)])
+    operands = np.array([x for group in groups for x in group], np.int64)
+    return Structure(4, 0, 0, tuple(rules), starts, operands, tuple(range(4 + seed)))
+
+
+def outputs_of(structure):
+    numbers = [0.3, -1.7, 0.9, 0.1]
+    for _, rule, operands in structure.steps():
+        numbers.append(rule.value(*[numbers[x] for x in operands]))
+    return [numbers[x] for x in structure.outputs]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_whole_tape_passes_agree_with_going_step_by_step(seed):
+    tape = without_variadics(given := random_tape(seed))
+    assert not any(rule.variadic for rule in tape.rules)
+    assert outputs_of(tape) == outputs_of(given)
+
+    quick, plain = TapeActivity(tape, [0, 2]), find_activity(tape.steps(), [0, 2])
+    assert quick.positions == plain.positions
+    assert [x for x in range(tape.size) if x in quick] == sorted(plain.passes_to)
+    for target in plain.passes_to:
+        assert quick.sweep_order(target).tolist() == plain.sweep_order(target)
+
+    sines = {slot for slot, rule, _ in tape.steps() if rule is ops.sin}
+    after = [dependents(tape.steps(), [x]) - {x} for x in range(tape.first_step, tape.size)]
+    assert feeds(tape, {ops.sin}) == [bool(sines & later) for later in after]
