@@ -7,6 +7,7 @@ there, and Γ(x)·Γ(1 − x) = π / sin πx gives the negative half.
 from __future__ import annotations
 
 import math
+from itertools import accumulate
 from math import inf, nan, pi
 from typing import Any
 
@@ -71,7 +72,8 @@ def _zeta(s: Any, x: Any) -> Any:
 
 def _trigamma(x: Any) -> Any:
     z = select(less(x, 0.0), 1.0 - x, x)
-    right = _zeta_tail(2.0, z + _FAR) / (z + _FAR)
+    w = 1.0 / (z + _FAR)
+    right = w + w * w * (0.5 + w * polynomial(list(_BERNOULLI.values()), w * w))
     for k in range(_FAR - 1, 0, -1):
         right = right + 1.0 / ((z + k) * (z + k))
     right = right + divide(1.0, z * z)
@@ -90,14 +92,12 @@ _DIGAMMA_SERIES = [0.0, 0.5, *[_BERNOULLI.get(n, 0.0) / n for n in range(2, 17)]
 def _rise_positive(start: Any, end: Any, gap: Any) -> Any:
     """ψ(end) − ψ(start). Each term has `gap`, their difference, as a factor: so nothing cancels."""
     u, v = 1.0 / (start + _FAR), 1.0 / (end + _FAR)
-    at_u: Any = _DIGAMMA_SERIES[-1]
-    secant: Any = at_u  # the polynomial's slope between u and v
-    for coefficient in _DIGAMMA_SERIES[-2:0:-1]:
-        at_u = at_u * u + coefficient
-        secant = secant * v + at_u
-    result = log1p(gap * u) + gap * v * u * secant
+    # The slope of the series between u and v is a polynomial in v, by synthetic division.
+    secant = list(accumulate(_DIGAMMA_SERIES[:0:-1], lambda at_u, term: at_u * u + term))[::-1]
+    steps = 0.0
     for k in range(_FAR - 1, 0, -1):
-        result = result + gap / (end + k) / (start + k)
+        steps = steps + 1.0 / (start + k) / (end + k)  # one division, if `start` is known
+    result = log1p(gap * u) + gap * v * u * polynomial(secant, v) + gap * steps
     return result + divide(divide(gap, end), start)
 
 

@@ -7,6 +7,7 @@ floats, in machine code and in JavaScript.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import singledispatch
 from typing import Any
 
 from .. import ops
@@ -22,12 +23,26 @@ def either(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]
     """`then()` where `condition` is 1, else `otherwise()`. A float works out only one of them."""
     if isinstance(condition, float):
         return then() if condition else otherwise()
+    return choose(condition, then, otherwise)
+
+
+@singledispatch
+def choose(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    """Both sides are worked out, except in machine code, which skips one that no lane takes."""
     return ops.select(condition, then(), otherwise())
 
 
 def polynomial(coefficients: Sequence[float], x: Any) -> Any:
-    """c₀ + c₁x + c₂x² + …, by Horner's rule."""
+    """c₀ + c₁x + c₂x² + …"""
+    return (horner if isinstance(x, float) else polynomial_at)(x, coefficients)
+
+
+def horner(x: Any, coefficients: Sequence[float]) -> Any:
     result: Any = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
         result = result * x + coefficient
     return result
+
+
+# Machine code that need not round as floats do has a quicker scheme.
+polynomial_at = singledispatch(horner)

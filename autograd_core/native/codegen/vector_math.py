@@ -16,8 +16,8 @@ import numpy as np
 from .real import Real
 
 # ln 2 in two parts. The first ends in zero bits, so its product with an exponent is exact.
-_LN2_HIGH = float.fromhex("0x1.62e42feep-1")
-_LN2_LOW = 1.9082149292705877e-10
+LN2_HIGH = float.fromhex("0x1.62e42feep-1")
+LN2_LOW = 1.9082149292705877e-10
 # Adding this rounds to a whole number, and leaves that number in the low bits.
 _ROUNDER = 1.5 * 2.0**52
 _ROUNDER_BITS = 0x4338_0000_0000_0000
@@ -32,10 +32,11 @@ _HALF_PI = [
     )
 ]
 LARGEST_ANGLE = 1e5
+LARGEST_EXPONENT = 750.0  # beyond it, exp is 0 or inf
 _SQRT_HALF_BITS = 0x3FE6_A09E_667F_3BCD
 
 
-def _polynomial(x: Real, coefficients: Sequence[float]) -> Real:
+def polynomial(x: Real, coefficients: Sequence[float]) -> Real:
     """Estrin's scheme: pairs of terms at once, so the chain of dependent steps is short."""
     terms = [x.like(c) for c in coefficients]
     while len(terms) > 1:
@@ -44,19 +45,45 @@ def _polynomial(x: Real, coefficients: Sequence[float]) -> Real:
     return terms[0]
 
 
+def careful_polynomial(x: Real, coefficients: Sequence[float]) -> Real:
+    """The first terms come last, by Horner's rule, since theirs are the roundings that show."""
+    result = polynomial(x, coefficients[3:] or coefficients[-1:])
+    for coefficient in reversed(coefficients[:-1][:3]):
+        result = result.fma(x, coefficient)
+    return result
+
+
+def fitted(t: Any, heights: Sequence[float], degree: int) -> list[float]:
+    """The coefficients of the polynomial in `t` that is nearest to `heights`."""
+    fit, coefficients = np.polynomial.polynomial, np.zeros(degree + 1)
+    for _ in range(2):  # the second round fits the first one's rounding errors
+        coefficients += fit.polyfit(t, heights - fit.polyval(t, coefficients), degree)
+    return list(map(float, coefficients))
+
+
+def count_doublings(x: Real) -> tuple[Real, Real]:
+    """`x`, kept within `LARGEST_EXPONENT`, and the whole number nearest to `x / ln 2`."""
+    x = (x < -LARGEST_EXPONENT).choose(-LARGEST_EXPONENT, x)
+    x = (x > LARGEST_EXPONENT).choose(LARGEST_EXPONENT, x)
+    return x, x.fma(1.0 / math.log(2.0), _ROUNDER) - _ROUNDER
+
+
+def exp_series(r: Real) -> Real:
+    """`(exp(r) - 1 - r) / r²`, for `|r|` up to half of ln 2."""
+    return polynomial(r, [1.0 / math.factorial(n) for n in range(2, 14)])
+
+
 def _reduce(x: Real) -> tuple[Real, Real]:
     """`p` and a whole number `k`, with `exp(x) = (1 + p) 2^k`."""
-    x = (x < -750.0).choose(-750.0, x)
-    x = (x > 750.0).choose(750.0, x)
-    k = x.fma(1.0 / math.log(2.0), _ROUNDER) - _ROUNDER
-    r = k.fma(-_LN2_LOW, k.fma(-_LN2_HIGH, x))
-    return (r * r).fma(_polynomial(r, [1.0 / math.factorial(n) for n in range(2, 14)]), r), k
+    x, k = count_doublings(x)
+    r = k.fma(-LN2_LOW, k.fma(-LN2_HIGH, x))
+    return (r * r).fma(exp_series(r), r), k
 
 
-def _times_two_to(y: Real, k: Real) -> Real:
+def times_two_to(y: Real, k: Real) -> Real:
     if y.function.module.has_avx512 and y.lanes > 8:
         halves = range(y.lanes // 2), range(y.lanes // 2, y.lanes)
-        low, high = (_times_two_to(y.shuffle(y, half), k.shuffle(k, half)) for half in halves)
+        low, high = (times_two_to(y.shuffle(y, half), k.shuffle(k, half)) for half in halves)
         return low.shuffle(high, range(y.lanes))
     if y.function.module.has_avx512 and y.lanes == 8:  # it has an instruction for the job
         all_lanes, usual_rounding = "i8 -1", "i32 4"
@@ -72,37 +99,60 @@ def _times_two_to(y: Real, k: Real) -> Real:
 
 def exp(x: Real, halved: bool = False) -> Real:
     p, k = _reduce(x)
-    return _times_two_to(1.0 + p, k - 1.0 if halved else k)
+    return times_two_to(1.0 + p, k - 1.0 if halved else k)
 
 
 def expm1(x: Real) -> Real:
     p, k = _reduce(x)
-    power = _times_two_to(x.like(1.0), k)
+    power = times_two_to(x.like(1.0), k)
     result = (x > 700.0).choose(exp(x), p.fma(power, power - 1.0))
     return x.like(x.equals(0.0).choose(x, result))
 
 
-def log(x: Real) -> Real:
+def split_exponent(x: Real) -> tuple[Real, Real]:
+    """`k` and `f`, with `|x| = 2^k (1 + f)` and `1 + f` between √½ and √2."""
+    x = abs(x)  # as `pow` needs it, so that the two share all this
     is_subnormal = x < sys.float_info.min
     bits = is_subnormal.choose(x * 2.0**54, x).bits()
-    # x = 2^k (1 + f), with 1 + f between √½ and √2.
     biased = (bits + ((1023 << 52) - _SQRT_HALF_BITS)).binary("lshr", 52)
     f = (bits - (biased - 1023).binary("shl", 52)).cast("bitcast", Real) - 1.0
-    k = (biased + _ROUNDER_BITS).cast("bitcast", Real) - (_ROUNDER + 1023)
-    k = is_subnormal.choose(k - 54.0, k)
-    # log(1 + f) = 2 atanh(s) = f - s (f - 2s²/3 - 2s⁴/5 - ...)
+    bias = is_subnormal.choose(x.like(_ROUNDER + 1023 + 54), _ROUNDER + 1023)
+    return (biased + _ROUNDER_BITS).cast("bitcast", Real) - bias, f
+
+
+def log_series(f: Real) -> tuple[Real, Real]:
+    """`s` and `series`, with `log(1 + f) = 2 atanh(s) = 2s + 2s³/3 + s⁵ series`."""
     s = f / (2.0 + f)
-    tail = s * s * _polynomial(s * s, [2.0 / n for n in range(3, 23, 2)])
-    result = k.fma(_LN2_HIGH, f - s.fma(f - tail, k * -_LN2_LOW))
+    return s, polynomial(s * s, [2.0 / n for n in range(5, 25, 2)])
+
+
+def _log_of_parts(k: Real, f: Real) -> Real:
+    s, series = log_series(f)
+    # 2s = f - s f, and f has no rounding error.
+    rest = (s * s).fma((s * s).fma(series, 2.0 / 3.0), -f)
+    return k.fma(LN2_HIGH, f + s.fma(rest, k * LN2_LOW))
+
+
+def with_edges_of_log(x: Real, result: Real) -> Real:
     at_edge = x.equals(0.0).choose(-math.inf, (x < 0.0).choose(math.nan, x))
     return x.like(((x > 0.0) & (x < math.inf)).choose(result, at_edge))
 
 
+def log(x: Real) -> Real:
+    return with_edges_of_log(x, _log_of_parts(*split_exponent(x)))
+
+
 def log1p(x: Real) -> Real:
     rounded = 1.0 + x
-    lost = (x - (rounded - 1.0)) / rounded
+    lost = (x - (rounded - 1.0)) * (1.0 / rounded)  # the slope needs that reciprocal anyway
     result = log(rounded) + ((rounded > 0.0) & (x < 2.0**53)).choose(lost, 0.0)
     return x.like(rounded.equals(1.0).choose(x, result))
+
+
+def log1p_of_fraction(x: Real) -> Real:
+    """`log1p` from 0 to 1, where it has no edges and takes half the work."""
+    is_high = x > math.sqrt(2.0) - 1.0
+    return _log_of_parts(is_high.choose(x.like(1.0), 0.0), is_high.choose(x.fma(0.5, -0.5), x))
 
 
 def tanh(x: Real) -> Real:
@@ -128,7 +178,7 @@ def sine(x: Real, quarter_turns: int) -> Real:
     for part in _HALF_PI:
         r = x.like(rounded - _ROUNDER).fma(-part, r)
     odd, even = (
-        _polynomial(r * r, [(-1) ** (n // 2) / math.factorial(n) for n in range(first, 18, 2)])
+        polynomial(r * r, [(-1) ** (n // 2) / math.factorial(n) for n in range(first, 18, 2)])
         for first in (3, 2)
     )
     sin_r, cos_r = x.like(r * (r * r)).fma(odd, r), x.like(r * r).fma(even, 1.0)
@@ -143,11 +193,7 @@ def _erfc_tail() -> list[float]:
     # Points with few digits, whose squares are exact; closer together at the ends.
     x = np.round(2**20 * (3.5 - 2.5 * np.cos(np.linspace(0, math.pi, 400)))) / 2**20
     heights = [math.erfc(point) * math.exp(point * point) for point in x]
-    fit = np.polynomial.polynomial
-    t, coefficients = _tail_variable(x), np.zeros(15)
-    for _ in range(2):  # the second round fits the first one's rounding errors
-        coefficients += fit.polyfit(t, heights - fit.polyval(t, coefficients), 14)
-    return list(map(float, coefficients))
+    return fitted(_tail_variable(x), heights, 14)
 
 
 def _tail_variable(x: Any) -> Any:
@@ -158,7 +204,7 @@ def erf(x: Real) -> Real:
     taylor = [
         2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(18)
     ]
-    near = x.fma(x.like(x * x) * _polynomial(x * x, taylor[1:]), x * taylor[0])
+    near = x.fma(x.like(x * x) * polynomial(x * x, taylor[1:]), x * taylor[0])
     size = (abs(x) > 6.0).choose(6.0, abs(x))
-    far = 1.0 - exp(-(x * x)) * _polynomial(_tail_variable(size), _erfc_tail())
+    far = 1.0 - exp(-(x * x)) * polynomial(_tail_variable(size), _erfc_tail())
     return x.like((size < 1.0).choose(near, far)).intrinsic("copysign", x)
