@@ -13,7 +13,9 @@ from . import ops
 from .rule import Primitive, as_real
 from .support.elementwise import elementwise, is_array
 from .support.labels import is_labelled, paired
+from .support.long_arrays import StandIn, offer
 from .support.notes import noted
+from .support.observer import OBSERVERS
 from .value import Value, make_node, numbers_of
 
 Number = Value | float
@@ -57,6 +59,8 @@ def dot(ws: Iterable[Number], xs: Iterable[Number], bias: Number = 0.0) -> Any:
     321.0
     """
     if type(ws) is not list:
+        if OBSERVERS and (rolled := offer(dot, ws, xs, bias)) is not NotImplemented:
+            return rolled
         ws, xs = paired(ws, xs)
     ws, xs = _entries(ws, "dot"), _entries(xs, "dot")
     count = len(ws)
@@ -75,6 +79,8 @@ def total(xs: Iterable[Number]) -> Any:
     >>> total([Value(1.0), 2, Value(3.0)]).partials
     (1.0, 1.0)
     """
+    if OBSERVERS and isinstance(xs, StandIn):
+        return offer(total, xs)
     return _record_many(ops.TOTAL, _entries(xs, "total"))
 
 
@@ -106,6 +112,8 @@ def logsumexp(xs: Iterable[Number]) -> Any:
     >>> logsumexp([1000.0, 0.0])
     1000.0
     """
+    if OBSERVERS and isinstance(xs, StandIn):
+        return offer(logsumexp, xs)
     xs = _entries(xs, "logsumexp")
     shift, shifted = shift_to_zero(xs)
     return noted(shift + log_total_exp(shifted), "logsumexp", xs)

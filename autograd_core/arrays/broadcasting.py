@@ -16,10 +16,13 @@ from ..rule import Symbolic
 from ..support.advice import STORE, explain_refusal, no_array_struct, refuse_early
 from ..support.callers import is_library
 from ..support.labels import keeping_missing
+from ..support.long_arrays import offer
+from ..support.observer import OBSERVERS
 from ..support.value_array import ValueArray, adopted, disowned
 from ..value import Value
 from . import ufuncs
 from .conditions import as_bools
+from .extremes import extreme
 from .protocol import array_function, has_own_rules
 from .reductions import along, holds_a_value, matmul
 
@@ -44,6 +47,10 @@ def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options
         refuse_early()  # brentq's C code would garble the error that comes next
     if not options and all(isinstance(x, Value | float | int | np.generic) for x in inputs):
         return ufuncs.array_ufunc(self, ufunc, method, *inputs)
+    if OBSERVERS:
+        rolled = offer(np.ufunc, ufunc, method, *inputs, **options)
+        if rolled is not NotImplemented:
+            return rolled
     outs = options.get("out", ())
     if any(map(_has_own_protocol, (*inputs, *outs))) and not isinstance(self, Value):
         return NotImplemented
@@ -129,6 +136,8 @@ def _reduce(
         chosen = np.broadcast_to(np.asarray(options["where"], dtype=bool), numbers.shape)
         numbers, start = np.where(chosen, numbers, np.array(None)), start or [ufunc.identity]
     combine: Any = total if ufunc is np.add else partial(reduce, fold)
+    if ufunc in (np.maximum, np.minimum):
+        combine = partial(extreme, fold)
 
     def of_lane(lane: list[Any]) -> Any:
         return combine(start + [x for x in lane if x is not None] if start else lane)

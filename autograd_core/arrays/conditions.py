@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .. import ops
 from ..functions import total
+from ..support.long_arrays import StandIn
 from ..support.value_array import ValueArray
 from ..tracing.nodes import Condition, NumPyCondition, Traced
 from ..tracing.pins import Pin
@@ -100,6 +101,8 @@ class Conditions(np.lib.mixins.NDArrayOperatorsMixin):
         return np.array(self._pinned(), dtype=dtype, copy=copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(x, StandIn) for x in inputs):
+            return NotImplemented
         if self._source.is_free and method == "__call__" and not options:
             if ufunc in _LOGIC and all(map(_is_boolean, inputs)):
                 operands = [np.asarray(x, dtype=object) for x in inputs]

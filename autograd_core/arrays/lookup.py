@@ -12,7 +12,8 @@ from .. import ops
 from ..rule import REAL_TYPES, as_operand
 from ..support.elementwise import is_array
 from ..support.labels import is_labelled
-from ..support.observer import current_observer, require
+from ..support.long_arrays import offer
+from ..support.observer import OBSERVERS, current_observer, require
 from ..value import Value
 from .rounding import floor
 
@@ -27,6 +28,8 @@ def take(table: Any, index: Any) -> Any:
     >>> take([[1.0, 2.0], [3.0, 4.0]], Value(-1.0))
     [3.0, 4.0]
     """
+    if OBSERVERS and (rolled := offer(take, table, index)) is not NotImplemented:
+        return rolled
     if is_labelled(table):
         table = table.to_numpy()  # by position, not by label
     if not (isinstance(table, Sequence) or np.ndim(table)):

@@ -10,6 +10,8 @@ import numpy as np
 from ..rule import as_operand
 from ..support.advice import explain_refusal
 from ..support.labels import is_labelled
+from ..support.long_arrays import StandIn, offer
+from ..support.observer import OBSERVERS
 from ..support.value_array import ValueArray, adopted, disowned
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -24,6 +26,8 @@ def array(nested: Any) -> ValueArray:
     >>> np.exp(array([[Value(0.0), 0], [0, 1]]))[0, 0].op
     'exp'
     """
+    if OBSERVERS and isinstance(nested, StandIn):
+        return nested.astype(float)  # type: ignore[attr-defined, no-any-return]
     if np.ma.is_masked(nested):
         as_operand(np.ma.masked, "array")  # raises
     given = np.asarray(nested, dtype=object)
@@ -51,6 +55,8 @@ def has_own_rules(thing: object) -> bool:
 
 def array_function(_: object, function: Any, types: Any, arguments: Any, options: Any) -> Any:
     """`__array_function__` for `Value`s and their arrays."""
+    if OBSERVERS and (rolled := offer(function, *arguments, **options)) is not NotImplemented:
+        return rolled
     if handler := HANDLERS.get(function):
         if (result := handler(*arguments, **options)) is not NotImplemented:
             return adopted(result)

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from .labels import aligned, is_labelled, keeping_missing, labelled_like
+from .long_arrays import offer
 from .masks import mask_invalid, masked
+from .observer import OBSERVERS
 from .value_array import adopted
 
 
@@ -20,6 +22,8 @@ def is_array(thing: object) -> bool:
 
 def elementwise(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
     """Map `function` over broadcast arrays. The result is float64 unless it holds `Value`s."""
+    if OBSERVERS and (rolled := offer(elementwise, function, operands)) is not NotImplemented:
+        return rolled
     operands = aligned(operands)
     arrays = np.broadcast_arrays(*[np.asarray(operand, dtype=object) for operand in operands])
     shape = arrays[0].shape

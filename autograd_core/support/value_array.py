@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import operator
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+
+from .long_arrays import StandIn, offer
+from .observer import OBSERVERS
 
 
 def _as_on_a_plain_array(name: str) -> Callable[..., Any]:
@@ -42,6 +47,23 @@ class ValueArray(np.ndarray[Any, Any]):
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
+
+
+def catch_indexing() -> None:
+    """Let a stand-in serve as an index, as in `p[groups]`, until no trace is running.
+
+    A `__getitem__` that was always there would slow every `p[0]` of eager code.
+    """
+    ValueArray.__getitem__ = _getitem  # type: ignore[method-assign, assignment]
+
+
+def _getitem(self: ValueArray, index: Any) -> Any:
+    if not OBSERVERS:
+        with suppress(AttributeError):  # another thread was first
+            del ValueArray.__getitem__
+    elif any(isinstance(x, StandIn) for x in (index if type(index) is tuple else (index,))):
+        return offer(operator.getitem, self, index)
+    return np.ndarray.__getitem__(self, index)
 
 
 def adopted(result: Any) -> Any:

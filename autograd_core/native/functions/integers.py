@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ... import ops
 from ...functions import total
+from ...support.long_arrays import StandIn
 from ...support.value_array import ValueArray
 from ...tracing.pins import Pin
 from ...value import Value
@@ -50,6 +51,8 @@ class Integers(np.lib.mixins.NDArrayOperatorsMixin):
         return derived
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(x, StandIn) for x in inputs):
+            return NotImplemented
         others = [x for x in inputs if x is not self]
         if self._source.is_free and method == "__call__" and not options:
             traced = [self._traced if x is self else x for x in inputs]

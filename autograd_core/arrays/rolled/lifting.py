@@ -1,0 +1,164 @@
+"""Any operand as a row, along the axis that an operation has chosen; and results back again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import ops
+from ...support.value_array import ValueArray, adopted
+from ...tracing.nodes import Condition, NumPyCondition, condition
+from ...value import Value
+from ..conditions import Count, as_bools
+from .sources import row_of_plain
+from .standin import Rolled
+from .vectors import (
+    BOOL,
+    FLOAT,
+    INTEGER,
+    Row,
+    each,
+    entry,
+    gather,
+    need,
+    objects,
+    once,
+    overlaid,
+    spread,
+    trace,
+    unit,
+)
+
+MOST_ENTRIES = 4096  # of a stand-in whose long axis must serve as a short one
+
+
+def operand(thing: Any) -> Any:
+    """`thing` as a stand-in or an array. Masks, labels and matrices have rules of their own."""
+    if type(thing) in (Rolled, np.ndarray, ValueArray, np.memmap) or _is_short_stand_in(thing):
+        return thing
+    if type(thing) in (list, tuple):
+        if thing and all(type(x) is Rolled for x in thing):
+            return np.stack(thing)
+        return np.asarray(thing)
+    need(isinstance(thing, Value | float | int | np.generic))
+    return objects([thing], ()) if isinstance(thing, Value) else np.asarray(thing)
+
+
+def _is_short_stand_in(thing: Any) -> bool:
+    """`Conditions` or `Integers`."""
+    return isinstance(thing, np.ndarray) and "_traced" in getattr(thing, "__dict__", ())
+
+
+def kind_of(array: Any) -> np.dtype[Any]:
+    """The dtype that `array` has in a plain call."""
+    if type(array) is Rolled:
+        return array._kind
+    if array.dtype != object:
+        return np.dtype(array.dtype)
+    if array.size and all(isinstance(x, Condition | bool | np.bool_) for x in array.flat):
+        return BOOL
+    is_counts = array.size and all(isinstance(x, Count) for x in array.flat)
+    return INTEGER if is_counts else FLOAT
+
+
+def numbers(array: Any) -> Any:
+    """`array` as a plain one, of numbers or of single nodes."""
+    if type(array) is Rolled:
+        need(array._length <= MOST_ENTRIES)
+        return entries(array, range(array._length))
+    if _is_short_stand_in(array):
+        return np.asarray(array._traced) if array._source.is_free else array._pinned()
+    return np.asarray(array)
+
+
+def entries(array: Rolled, rows: Sequence[int]) -> Row:
+    at = np.array(rows, dtype=object).reshape(-1, *[1] * (array.ndim - array._axis - 1))
+    return each(lambda x, i: entry(x, array._length, i), array._row, at)
+
+
+def row_of(array: Any, axis: int | None, length: int) -> Row:
+    """The row of an `operand`. If it has no such `axis`, or 1 there, it is the same in each."""
+    if type(array) is Rolled and array._axis == axis:
+        need(array._length == length)
+        return array._row
+    array = numbers(array)
+    need(array.dtype.kind in "biufO")
+    if axis is None or array.shape[axis] == 1:
+        return each(lambda x: spread(x, length), array)
+    need(array.shape[axis] == length)
+    if array.dtype != object:
+        return row_of_plain(array, axis)
+    lanes = np.moveaxis(array, axis, -1)
+    vectors = [_vector_of(lane) for lane in lanes.reshape(-1, length)]
+    return np.expand_dims(objects(vectors, lanes.shape[:-1]), axis)
+
+
+def lifted(thing: Any, axis: int | None = None) -> Rolled:
+    """`thing` as a stand-in, along `axis` or else its longest."""
+    array = operand(thing)
+    if type(array) is Rolled and axis in (None, array._axis):
+        return array
+    axis = array.shape.index(max(array.shape)) if axis is None else axis
+    length, kind = array.shape[axis], kind_of(array)
+    kind = {"b": BOOL, "f": FLOAT}.get(kind.kind, INTEGER)
+    return Rolled(row_of(array, axis, length), axis, length, kind)
+
+
+def _vector_of(lane: Row) -> Any:
+    """Single nodes as one vector. A long lane must repeat a few, as `p[groups]` does."""
+    length, shortest = len(lane), trace().shortest
+    addresses = np.frombuffer(lane.tobytes(), np.intp)
+    if (addresses == addresses[0]).all():
+        return spread(lane[0], length)
+    if length < shortest:
+        return packed(lane)
+    distinct = np.unique(addresses)
+    need(len(distinct) < shortest and 2 * len(distinct) <= length)
+    index, first = np.searchsorted(distinct, addresses), np.empty(len(distinct), np.intp)
+    first[index[::-1]] = np.arange(length)[::-1]
+    # Numbered in order of appearance: addresses differ from one trace to the next.
+    order = np.argsort(first)
+    index = np.argsort(order)[index]
+    shared = once(("index", index.tobytes()), lambda: trace().source(index))
+    return gather(packed(lane[first[order]]), len(distinct), shared, length)
+
+
+def packed(lane: Row) -> Any:
+    return overlaid([unit(x, i, len(lane)) for i, x in enumerate(lane)])
+
+
+def aligned(arrays: Sequence[Any]) -> tuple[list[Row], int, int]:
+    """The rows of broadcast operands, with the long axis of their result and its length."""
+    shape = np.broadcast_shapes(*[x.shape for x in arrays])
+    need(0 not in shape)
+    rolled = [x._axis + len(shape) - x.ndim for x in arrays if type(x) is Rolled]
+    axis = max([*rolled, *range(len(shape))], key=shape.__getitem__)
+    rows = []
+    for array in arrays:
+        missing = len(shape) - array.ndim
+        row = row_of(array, axis - missing if axis >= missing else None, shape[axis])
+        rows.append(row.reshape((1,) * missing + row.shape))
+    return rows, axis, shape[axis]
+
+
+def unrolled(singles: Any, kind: Any) -> Any:
+    """A result that has no long axis left, as unrolled code would hold it."""
+    if kind == BOOL:
+        return as_bools(each(_as_condition, singles)[()])
+    return adopted(each(_as_count if kind == INTEGER else lambda x: x, singles)[()])
+
+
+def _as_condition(x: Any) -> Any:
+    if isinstance(x, Value):
+        return condition(ops.not_equal, (x, 0.0), NumPyCondition)
+    return np.bool_(x)
+
+
+def _as_count(x: Any) -> Any:
+    if not isinstance(x, Value):
+        return np.int64(x)
+    count = ops.identity(x)
+    count.__class__ = Count
+    return count

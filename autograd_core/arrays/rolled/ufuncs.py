@@ -1,0 +1,115 @@
+"""Ufuncs, and other functions of single numbers, applied to one row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import ops
+from ...functions import where
+from ...support.elementwise import elementwise
+from ...value import Value
+from ..ufuncs import scalar_function
+from .dispatch import rolls
+from .lifting import aligned, kind_of, operand
+from .products import matmul
+from .reductions import along_short_axis
+from .standin import Rolled
+from .vectors import BOOL, FLOAT, INTEGER, each, exact, memory, need
+
+_ON_BOOLS: dict[np.ufunc, Callable[..., Any]] = {
+    **dict.fromkeys([np.bitwise_and, np.logical_and, np.multiply, np.minimum], ops.minimum),
+    **dict.fromkeys([np.bitwise_or, np.logical_or, np.add, np.maximum], ops.maximum),
+    **dict.fromkeys([np.bitwise_xor, np.logical_xor], ops.not_equal),
+    **dict.fromkeys([np.invert, np.logical_not], lambda x: 1.0 - x),
+}
+_WHOLE = {np.add, np.subtract, np.multiply, np.negative, np.positive, np.absolute, np.square}
+_WHOLE |= {np.maximum, np.minimum, np.sign}
+_FOLDS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
+_FOLDS |= {np.logical_or: np.any, np.logical_and: np.all}
+
+
+@rolls(np.ufunc, starts=True)
+def _ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **options: Any) -> Any:
+    if out is not None:
+        need(len(out) == 1 and type(out[0]) is Rolled)
+        result = _ufunc(ufunc, method, *inputs, **options)
+        need(np.can_cast(result._kind, out[0]._kind, "same_kind") and result.ndim <= out[0].ndim)
+        out[0][...] = result
+        return out[0]
+    if method == "__call__":
+        need(not options)
+        return matmul(*inputs) if ufunc is np.matmul else call(ufunc, *inputs)
+    if method == "outer":
+        a, b = map(operand, inputs)
+        return _ufunc(ufunc, "__call__", a[(..., *[None] * b.ndim)], b, **options)
+    (array,) = inputs
+    need(type(array) is Rolled and method in ("reduce", "accumulate"))
+    options = {"axis": 0} | options
+    if method == "reduce" and ufunc in _FOLDS:
+        return _FOLDS[ufunc](array, **options)  # type: ignore[operator]
+    return along_short_axis(getattr(ufunc, method), array, **options)
+
+
+def result_kind(function: Callable[..., Any], things: Sequence[Any], arrays: Sequence[Any]) -> Any:
+    """NumPy's own answer, from samples. Python's numbers adapt to the arrays beside them."""
+    samples = [
+        thing if type(thing) in (bool, int, float) else np.ones(1, kind_of(array))
+        for thing, array in zip(things, arrays, strict=True)
+    ]
+    result = function(*samples)
+    kind = (result[0] if type(result) is tuple else result).dtype
+    need(kind in (FLOAT, INTEGER, BOOL))
+    return kind
+
+
+def call(ufunc: np.ufunc, *inputs: Any) -> Any:
+    arrays = list(map(operand, inputs))
+    kind, kinds = result_kind(ufunc, inputs, arrays), [kind_of(x).kind for x in arrays]
+    function: Any = (set(kinds) == {"b"} and _ON_BOOLS.get(ufunc)) or scalar_function(ufunc)
+    need(function and ufunc.nout == 1)
+    rows, axis, length = aligned(arrays)
+    if kind == BOOL:  # which needs no gradient
+        rows = [each(_without_gradient, row) for row in rows]
+    if "f" not in kinds and kind != FLOAT:
+        # Rounding cannot carry a large integer past a small constant.
+        is_safe = kind == BOOL and any(type(x) is int and abs(x) < 2**53 for x in inputs)
+        for row, own in zip(rows, kinds, strict=True):
+            if own != "b" and not is_safe:
+                each(exact, row)
+    result = each(function, *rows)
+    if kind == INTEGER:
+        divides = ufunc in (np.floor_divide, np.remainder) and type(inputs[1]) is int and inputs[1]
+        squares = ufunc is np.power and type(inputs[1]) is int and inputs[1] == 2
+        need(ufunc in _WHOLE or divides or squares)
+        result = each(lambda x: exact(x + 0.0), result)  # integers have no -0
+    return Rolled(result, axis, length, kind)
+
+
+def _without_gradient(x: Any) -> Any:
+    """A maximum has a cheaper twin, which does not share its gradient among ties."""
+    return memory().made.get(("twin", x._serial), x) if isinstance(x, Value) else x
+
+
+@rolls(elementwise, starts=True)
+def mapped(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    if function is where:
+        need(kind_of(operand(operands[0])) == BOOL)
+        function = ops.select
+    rows, axis, length = aligned(list(map(operand, operands)))
+    result = each(function, *rows)
+    need(not any(isinstance(x, bool | np.bool_) for x in result.flat))
+    return Rolled(result, axis, length)
+
+
+@rolls(np.where, starts=True)
+def _where(*inputs: Any) -> Any:
+    test, *branches = arrays = list(map(operand, inputs))
+    need(len(branches) == 2)
+    kind = result_kind(np.where, inputs, arrays)
+    (truth, *rows), axis, length = aligned(arrays)
+    if kind_of(test) != BOOL:
+        truth = each(ops.not_equal, truth, 0.0)
+    return Rolled(each(ops.select, truth, *rows), axis, length, kind)
