@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ..value import Value
 
 DOUBT = "a gradient may be wrong"
-_NUDGE = 2.0**-20
+NUDGE = 2.0**-20
 Edges = Mapping["Value", list[tuple["Value", float]]]  # each node's inputs, with their partials
 
 
@@ -68,7 +68,7 @@ def _nearby(node: Value, moving: Collection[Value]) -> list[list[float]]:
     """The node's partials with its moving operands nudged down, and then up."""
     rule: Any = node._rule
     positions, sides = node._input_positions, []
-    for side in (-_NUDGE, _NUDGE):
+    for side in (-NUDGE, NUDGE):
         numbers = node._operand_numbers
         for position, operand in zip(positions, node.inputs, strict=True):
             if operand in moving:

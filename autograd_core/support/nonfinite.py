@@ -65,13 +65,17 @@ def describe(node: Value) -> str:
     name = f" at {node.label!r}" if node.label is not None else ""
     if node._rule is None:
         return f"the leaf{name}"
-    numbers = node._operand_numbers
-    shown = ", ".join(map(repr, numbers[:_MOST_OPERANDS_SHOWN]))
-    if len(numbers) > _MOST_OPERANDS_SHOWN:
-        shown += f", ... {len(numbers)} operands"
-    if is_stale(node):
-        shown = "operands edited since: the graph is stale"
-    return f"{_IN_WORDS.get(node._rule.name, 'the operation')} {node.op}({shown}){name}"
+    numbers = None if is_stale(node) else node._operand_numbers
+    return describe_operation(node._rule.name, numbers) + name
+
+
+def describe_operation(name: str, numbers: Sequence[float] | None) -> str:
+    shown = "operands edited since: the graph is stale"
+    if numbers is not None:
+        shown = ", ".join(map(repr, numbers[:_MOST_OPERANDS_SHOWN]))
+        if len(numbers) > _MOST_OPERANDS_SHOWN:
+            shown += f", ... {len(numbers)} operands"
+    return f"{_IN_WORDS.get(name, 'the operation')} {name}({shown})"
 
 
 def origin_of_value(node: Value) -> Value:

@@ -14,6 +14,7 @@ from ..support.observer import observed_by
 from ..value import Value, next_serial
 from .nodes import Traced
 from .recorder import MAX_OPERATIONS, Recorder, TraceTooLarge
+from .rows.rolling import Retrace
 from .state.libraries import noticing_entropy
 from .state.watch import Watch
 from .tape import Tape, Untraceable, read_tape
@@ -38,10 +39,10 @@ class Trace:
 
 
 def run_recorded(
-    function: Traceable, numbers: Sequence[float]
+    function: Traceable, numbers: Sequence[float], recorder: Recorder | None = None
 ) -> tuple[list[Value], Sequence[Value | float], Any, Recorder]:
     """Call `function` on new leaves. Returns them, its outputs and aux, and the record."""
-    with observed_by(recorder := Recorder()), noticing_entropy():
+    with observed_by(recorder := recorder or Recorder()), noticing_entropy():
         inputs: list[Value] = list(map(Traced, numbers))
         try:
             outputs, aux = function(list(inputs))
@@ -68,9 +69,11 @@ def collector_paused() -> Iterator[None]:
 
 
 @collector_paused()
-def record_once(function: Traceable, numbers: Sequence[float]) -> Trace:
+def record_once(
+    function: Traceable, numbers: Sequence[float], recorder: Recorder | None = None
+) -> Trace:
     since = next_serial()
-    inputs, outputs, aux, recorder = run_recorded(function, numbers)
+    inputs, outputs, aux, recorder = run_recorded(function, numbers, recorder)
     guards = recorder.guards
     tape = read_tape(inputs, recorder, [*outputs, *[x.condition for x in guards]], since)
     outcomes = tuple([guard.outcome for guard in guards])
@@ -78,7 +81,12 @@ def record_once(function: Traceable, numbers: Sequence[float]) -> Trace:
     return Trace(tape, aux, outcomes, tuple([guard.line for guard in guards]), branch_lines)
 
 
-def trace(function: Traceable, numbers: Sequence[float], roots: Sequence[Any] = ()) -> Trace:
+def trace(
+    function: Traceable,
+    numbers: Sequence[float],
+    roots: Sequence[Any] = (),
+    new_recorder: Callable[[], Recorder] = Recorder,
+) -> Trace:
     """Record `function`, unless its next call could differ. Then it is as if it had not run.
 
     `roots` are the user's callables and arguments, from which its Python state is reached.
@@ -89,14 +97,14 @@ def trace(function: Traceable, numbers: Sequence[float], roots: Sequence[Any] = 
     try:
         if before.obstacle:
             raise Untraceable(before.obstacle)
-        first = record_once(function, numbers)
+        first = record_once(function, numbers, new_recorder())
         if any(issubclass(kind, Traced) for kind in set(map(type, first.tape.live))):
             raise Untraceable("reads a number that an earlier call stored")
         if not (changed := before.changed()):
             return replace(first, watch=before)
         # Filling a cache does no harm, nor does a scratch variable. Then the next call is alike.
         between = Watch(roots)
-        second = record_once(function, numbers)
+        second = record_once(function, numbers, new_recorder())
         if memory := between.memory(since):
             raise Untraceable(memory)
         is_scratch = bool(between.changed())
@@ -104,7 +112,7 @@ def trace(function: Traceable, numbers: Sequence[float], roots: Sequence[Any] = 
         if not first.same_as(second) or (is_scratch and first.branch_lines):
             raise Untraceable(changed[0].misuse)
         return replace(second, watch=Watch(roots) if is_scratch else between, changed_state=True)
-    except Untraceable:
+    except (Untraceable, Retrace):
         before.restore()
         raise
 

@@ -11,16 +11,20 @@ import pathlib
 import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from types import BuiltinMethodType, MethodType, NoneType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ...arrays.rolled import Rolled, is_long
 from ...calculus.forms import Form, boxed, holds_values, is_record, items_of, new_record, reader
 from ...rule import REAL_TYPES
 from ...support.labels import is_labelled
 from ...support.value_array import ValueArray
 from ...tracing.recorder import MAX_OPERATIONS, TraceTooLarge
+from ...tracing.rows.rolling import NEVER
 from ...tracing.tape import Floats
 from ...value import Value
 from .integers import SMALL, Integers
@@ -58,11 +62,25 @@ class Variables:
     numbers: Floats
 
 
-def split(thing: Any, inputs: list[Any]) -> Any:
-    """The key for `thing`. Its floats and flattened arrays are appended to `inputs`."""
+class Long:
+    """An argument that compiled code reads where it lies."""
+
+    __slots__ = ("flat",)
+
+    def __init__(self, flat: NDArray[Any]) -> None:
+        self.flat = flat
+
+
+def split(thing: Any, inputs: list[Any], shortest: int = NEVER) -> Any:
+    """The key for `thing`. Its floats and flattened arrays are appended to `inputs`.
+
+    An array with `shortest` rows or more stays rolled, and is appended as a `Long`.
+    """
     kind = type(thing)
     if kind is np.ndarray and thing.dtype is _FLOAT64 and thing.ndim:
-        if (size := thing.size) > MAX_OPERATIONS:
+        if (size := thing.size) >= shortest and is_long(thing.shape, shortest):
+            return _split_long(thing, inputs)
+        if size > MAX_OPERATIONS:
             refuse_if_too_large(thing)
         flat = thing if thing.ndim == 1 else thing.ravel()
         # A few numbers are summed sooner than NumPy can be called, and a nan spoils their sum.
@@ -81,12 +99,12 @@ def split(thing: Any, inputs: list[Any]) -> Any:
         raise GivenValues
     if isinstance(thing, list | tuple):
         if len(thing) > _LONG and type(thing[0]) is not float or len(thing) > MAX_OPERATIONS:
-            refuse_if_too_large(thing)
+            refuse_if_too_large(thing, shortest)
         if len(inputs) > MAX_OPERATIONS:
             refuse_if_too_large(inputs)
-        return kind, *[split(entry, inputs) for entry in thing]
+        return kind, *[split(entry, inputs, shortest) for entry in thing]
     if isinstance(thing, dict):
-        return kind, *[(key, split(entry, inputs)) for key, entry in thing.items()]
+        return kind, *[(key, split(entry, inputs, shortest)) for key, entry in thing.items()]
     if kind is set:
         return kind, frozenset(thing)
     if kind is slice:
@@ -95,7 +113,9 @@ def split(thing: Any, inputs: list[Any]) -> Any:
         inputs.append(thing.numbers)
         return kind, thing.form
     if _is_plain_record(thing):
-        return kind, split(items_of(thing), inputs)
+        return kind, split(items_of(thing), inputs, shortest)
+    if _stays_rolled(thing, shortest):
+        return _split_long(np.asarray(thing), inputs)
     if _is_any_array(thing):
         refuse_if_too_large(thing)
         if kind in _PLAIN_ARRAYS:
@@ -106,6 +126,20 @@ def split(thing: Any, inputs: list[Any]) -> Any:
             raise GivenValues
         return kind, pickle.dumps(thing)
     return kind, repr(thing) if _is_known_by_text(thing) else _Identity(thing)
+
+
+def _stays_rolled(thing: Any, shortest: int) -> bool:
+    if type(thing) not in _PLAIN_ARRAYS or thing.size < shortest:
+        return False
+    # Arithmetic on narrower integers wraps around, which floats would not repeat.
+    is_readable = thing.dtype.kind in "fb" or thing.dtype == np.int64
+    return is_readable and is_long(thing.shape, shortest)
+
+
+def _split_long(array: Any, inputs: list[Any]) -> Any:
+    kept = _FLOAT64 if array.dtype.kind == "f" else array.dtype
+    inputs.append(Long(np.ascontiguousarray(array, kept).ravel()))
+    return Long, array.shape, kept
 
 
 def _split_array(array: Any, inputs: list[Any]) -> Any:
@@ -119,22 +153,26 @@ def _split_array(array: Any, inputs: list[Any]) -> Any:
     return np.ndarray, array.shape, array.dtype, array.tobytes()
 
 
-def substitute(thing: Any, inputs: Iterator[Value]) -> Any:
-    """A copy of `thing` with the next of `inputs` for each number that `split` took from it."""
+def substitute(thing: Any, inputs: Iterator[Value], shortest: int = NEVER) -> Any:
+    """A copy of `thing` with the next of `inputs` for each number or `Long` that `split` took."""
     if isinstance(thing, float | np.floating):
         return next(inputs) if thing == thing else thing
     if isinstance(thing, list | tuple):
-        entries = [substitute(entry, inputs) for entry in thing]
+        entries = [substitute(entry, inputs, shortest) for entry in thing]
         return type(thing)(*entries) if hasattr(thing, "_fields") else type(thing)(entries)
     if isinstance(thing, dict):
         twin = copy.copy(thing)
         for key, entry in thing.items():
-            twin[key] = substitute(entry, inputs)
+            twin[key] = substitute(entry, inputs, shortest)
         return twin
     if type(thing) is Variables:
         return reader(thing.form)(_take(inputs, thing.numbers))
     if _is_plain_record(thing):
-        return new_record(type(thing), substitute(items_of(thing), inputs))
+        return new_record(type(thing), substitute(items_of(thing), inputs, shortest))
+    if _stays_rolled(thing, shortest):
+        return Rolled.of(
+            next(inputs), thing.shape, float if thing.dtype.kind == "f" else thing.dtype
+        )
     if type(thing) in _PLAIN_ARRAYS:
         array = np.asarray(thing)
         if array.dtype == object:
@@ -156,6 +194,8 @@ def is_unchanged(used: Any, fresh: Any) -> bool:
         return True
     if type(used) is not type(fresh):
         return False
+    if type(used) is Rolled:
+        return used.shape == fresh.shape and not used.was_written
     if isinstance(used, float):  # under a mask
         return used.hex() == float(fresh).hex()
     if type(used) is Integers:
@@ -178,27 +218,37 @@ def is_unchanged(used: Any, fresh: Any) -> bool:
     return type(used) is set and bool(used == fresh)
 
 
+def holds_long(thing: Any, shortest: int) -> bool:
+    if isinstance(thing, list | tuple | dict) or _is_plain_record(thing):
+        items = [x for x in items_of(thing).values() if type(x) is not float]
+        return any(holds_long(x, shortest) for x in items)
+    return _stays_rolled(thing, shortest)
+
+
 def has_nan(flat: Floats) -> bool:
     """`argmax` stops at the first nan, and is quicker than `isnan(flat).any()`."""
     return len(flat) > 0 and math.isnan(flat.item(flat.argmax()))
 
 
-def holds_nan(thing: Any, counts_arrays: bool) -> bool:
+def holds_nan(thing: Any, counts_arrays: bool, shortest: int) -> bool:
     """Whether a list or tuple among the arguments has a nan in it; or, if asked, an array."""
+    if _stays_rolled(thing, shortest):  # its stand-in knows about nan
+        return False
+    inside = partial(holds_nan, counts_arrays=counts_arrays, shortest=shortest)
     if type(thing) in _PLAIN_ARRAYS:
         if thing.dtype == object:
-            return holds_nan(thing.ravel().tolist(), counts_arrays)
+            return inside(thing.ravel().tolist())
         return counts_arrays and thing.dtype.kind == "f" and thing.ndim and has_nan(thing.ravel())
     if isinstance(thing, list | tuple):
         floats = (float, np.floating)
-        return any(x != x if isinstance(x, floats) else holds_nan(x, counts_arrays) for x in thing)
+        return any(x != x if isinstance(x, floats) else inside(x) for x in thing)
     if isinstance(thing, dict) or _is_plain_record(thing):
-        return any(holds_nan(x, counts_arrays) for x in items_of(thing).values())
+        return any(map(inside, items_of(thing).values()))
     return False
 
 
-def refuse_if_too_large(thing: Any) -> None:
-    if _count_numbers(thing) > MAX_OPERATIONS:
+def refuse_if_too_large(thing: Any, shortest: int = NEVER) -> None:
+    if _count_numbers(thing, shortest) > MAX_OPERATIONS:
         shape = f"of shape {tuple(thing.shape)} " if hasattr(thing, "shape") else ""
         raise TraceTooLarge(
             f"an argument {shape}takes the trace past its limit of {MAX_OPERATIONS:,} numbers. "
@@ -206,8 +256,10 @@ def refuse_if_too_large(thing: Any) -> None:
         )
 
 
-def _count_numbers(thing: Any) -> int:
+def _count_numbers(thing: Any, shortest: int) -> int:
     """It stops counting once the limit is passed."""
+    if _stays_rolled(thing, shortest):
+        return 1
     if isinstance(thing, dict) or _is_plain_record(thing):
         thing = list(items_of(thing).values())
     if not isinstance(thing, list | tuple):
@@ -216,7 +268,7 @@ def _count_numbers(thing: Any) -> int:
         return len(thing)
     count = 0
     for item in thing:
-        if (count := count + _count_numbers(item)) > MAX_OPERATIONS:
+        if (count := count + _count_numbers(item, shortest)) > MAX_OPERATIONS:
             break
     return count
 

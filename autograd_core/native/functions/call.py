@@ -3,31 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from ...arrays.rolled import check_sources
 from ...calculus.derivatives import Derivative, Differentiation
 from ...calculus.forms import (
+    NUMBER,
     Array,
     Container,
     Form,
     Wrapped,
     flatten_result,
+    gather,
     reader,
 )
 from ...calculus.graphs import as_value
 from ...calculus.structures import flatten_variables, refuse_shadowed_names
 from ...functions import dot
 from ...support.observer import report_escape
+from ...tracing.rows.rolling import NEVER, current_rolling
 from ...tracing.tape import Floats
 from ...tracing.trace import Traceable
 from ...value import Value
 from .arguments import (
     GivenValues,
+    Long,
     Variables,
     has_nan,
+    holds_long,
     holds_nan,
     is_unchanged,
     refuse_if_too_large,
@@ -35,27 +42,43 @@ from .arguments import (
 )
 from .layout import lay_out
 from .path import ResultLayout
+from .rolled_path import RolledLayout, lay_out_rolled
 
 
-def with_float_variables(function: object, arguments: tuple[Any, ...]) -> tuple[Any, ...] | None:
+def with_float_variables(
+    function: object, arguments: tuple[Any, ...], shortest: int = NEVER
+) -> tuple[Any, ...] | None:
     """A differentiated argument is an input even if it holds integers."""
-    refuse_if_too_large(arguments)
+    refuse_if_too_large(arguments, shortest)
     if not isinstance(function, Derivative):
         return None
     plain = list(arguments)
     for position in function.positions(len(arguments)):
-        if type(x := arguments[position]) is np.ndarray and x.dtype == float and x.ndim:
-            if has_nan(x.ravel()):  # as below, but quickly: a sampler may come here often
-                plain[position] = Variables(Array(x.shape), x.ravel())
-                continue
-        numbers, form = flatten_variables(arguments[position])
-        if any(isinstance(x, Value) for x in numbers):
-            raise GivenValues
-        refuse_shadowed_names(function.__wrapped__, arguments[position])
-        flat = np.array(numbers, dtype=np.float64)
-        is_special = has_nan(flat) or _has_wrapped_part(form)
-        plain[position] = Variables(form, flat) if is_special else reader(form)(flat)
+        plain[position] = _as_variables(function, arguments[position], shortest)
     return tuple(plain)
+
+
+def _as_variables(function: Derivative, x: Any, shortest: int) -> Any:
+    if holds_long(x, shortest):
+        if isinstance(x, np.ndarray):
+            return np.asarray(x, np.float64)
+        parts, form = gather(x, lambda item: ([_as_part(function, item, shortest)], NUMBER))
+        return form.holding(parts)
+    if type(x) is np.ndarray and x.dtype == float and x.ndim:
+        if has_nan(x.ravel()):  # as below, but quickly: a sampler may come here often
+            return Variables(Array(x.shape), x.ravel())
+    numbers, whole = flatten_variables(x)
+    if any(isinstance(number, Value) for number in numbers):
+        raise GivenValues
+    refuse_shadowed_names(function.__wrapped__, x)
+    flat = np.array(numbers, dtype=np.float64)
+    is_special = has_nan(flat) or _has_wrapped_part(whole)
+    return Variables(whole, flat) if is_special else reader(whole)(flat)
+
+
+def _as_part(function: Derivative, item: Any, shortest: int) -> Any:
+    is_setting = item is None or isinstance(item, str | bool) or callable(item)
+    return item if is_setting else _as_variables(function, item, shortest)
 
 
 def _has_wrapped_part(form: Form) -> bool:
@@ -70,45 +93,64 @@ class Call:
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
     inputs: list[Any] = field(default_factory=list)
+    shortest: int = NEVER  # an array of this many rows stays rolled
 
     def numbers(self, start: int = 0) -> Floats:
-        refuse_if_too_large(self.inputs)
-        return np.concatenate([np.empty(0), *map(np.ravel, self.inputs[start:])], dtype=np.float64)
+        """The inputs that are traced one by one."""
+        refuse_if_too_large(short := [x for x in self.inputs[start:] if type(x) is not Long])
+        return np.concatenate([np.empty(0), *map(np.ravel, short)], dtype=np.float64)
+
+    def _with_sources(self, numbers: list[Value]) -> list[Value]:
+        """A node for each input in turn, where a long array is one."""
+        if not (rolling := current_rolling()):
+            return numbers
+        nodes: list[Value] = []
+        rest = iter(numbers)
+        for x in self.inputs:
+            nodes += [rolling.source(x.flat)] if type(x) is Long else islice(rest, np.size(x))
+        return nodes
 
     def differentiation(self, inputs: list[Value]) -> Differentiation:
-        plain = with_float_variables(self.function, self.arguments) or self.arguments
-        arguments, keywords = copies = substitute((plain, self.keywords), iter(inputs))
+        plain = with_float_variables(self.function, self.arguments, self.shortest)
+        given, nodes = (plain or self.arguments, self.keywords), self._with_sources(inputs)
+        arguments, keywords = copies = substitute(given, iter(nodes), self.shortest)
         if isinstance(self.function, Derivative):
             built = self.function.build(arguments, keywords)
         else:
             values, form = flatten_result(self.function(*arguments, **keywords))
             built = Differentiation(list(map(as_value, values)), [], [], form, 0)
-        if not is_unchanged(copies, substitute((plain, self.keywords), iter(inputs))):
+        if not is_unchanged(copies, substitute(given, iter(nodes), self.shortest)):
             report_escape("writes to an argument, in the call")
+        if (rolling := current_rolling()) and rolling.has_rolled:
+            check_sources(rolling)
+            return replace(built.spelled_out(), variables=built.variables)
         return built
 
     def _holds_nan(self) -> bool:
         """`median`, `isna` and their kin overlook a nan among objects."""
-        plain = with_float_variables(self.function, self.arguments)
+        plain = with_float_variables(self.function, self.arguments, self.shortest)
         named = dict(enumerate(plain or self.arguments)), self.keywords
         if plain is None and self.inputs:  # beside a traced number, a bare nan is overlooked too
-            return holds_nan([self.arguments, *self.keywords.values()], counts_arrays=True)
+            return holds_nan([self.arguments, *self.keywords.values()], True, self.shortest)
         # A derivative gets an array of data with a nan as floats, just as it does without `jit`.
-        return holds_nan(named, counts_arrays=plain is None)
+        return holds_nan(named, plain is None, self.shortest)
 
     def _guard_against_nan(self, inputs: list[Value]) -> None:
         """The shortcut takes a lone vector without showing it to `split`."""
-        if len(self.arguments) == 1 and not isinstance(self.function, Derivative):
+        if inputs and len(self.arguments) == 1 and not isinstance(self.function, Derivative):
             (x,) = self.arguments
             if type(x) is np.ndarray and x.ndim == 1 and x.dtype == float and not self.keywords:
                 bool(dot(inputs, inputs) >= 0.0)  # only a nan makes this sum nan
 
     def traceable(self) -> Traceable:
-        def run(inputs: list[Value]) -> tuple[list[Value], ResultLayout | None]:
+        def run(inputs: list[Value]) -> tuple[list[Value], ResultLayout | RolledLayout | None]:
             if self._holds_nan():
                 report_escape("is given an argument that is or holds nan, in the call")
                 return [], None
             self._guard_against_nan(inputs)
-            return lay_out(self.differentiation(inputs))
+            built = self.differentiation(inputs)
+            if (rolling := current_rolling()) and rolling.has_rolled:
+                return lay_out_rolled(built, rolling)
+            return lay_out(built)
 
         return run

@@ -14,6 +14,9 @@ from ...calculus.forms import (
     reader,
 )
 from ...support.observer import is_nested
+from ...tracing.recorder import TraceTooLarge
+from ...tracing.rows import rolling
+from .attempts import blamed
 from .cache import MAX_SIGNATURES, PathCache
 from .call import Call
 from .emit import AT_A_POLE
@@ -59,8 +62,12 @@ class Compiled:
             holds, run = shortcut
             if not is_nested.get() and holds() and (result := run(arguments[0])) is not None:
                 return result
+        return self._call(arguments, keywords, rolling.SHORTEST)
+
+    def _call(self, arguments: tuple[Any, ...], keywords: dict[str, Any], shortest: int) -> Any:
+        cache = self._cache
         inputs: list[Any] = []
-        paths = cache.paths_for(arguments, keywords, inputs)
+        paths = cache.paths_for(arguments, keywords, inputs, shortest)
         if paths is None:
             return self._function(*arguments, **keywords)
         for path in paths.compiled:
@@ -69,8 +76,14 @@ class Compiled:
                     paths.compiled = (path, *[x for x in paths.compiled if x is not path])
                 break
         else:
-            call = Call(cache.function, arguments, keywords, inputs)
-            new_path = cache.add_path(paths, call)
+            call = Call(cache.function, arguments, keywords, inputs, shortest)
+            new_path = None if paths.unroll else cache.add_path(paths, call)
+            if paths.unroll:
+                try:
+                    return self._call(arguments, keywords, paths.unroll.length + 1)
+                except TraceTooLarge as error:
+                    cache.signatures.pop(paths.signature, None)  # other state may let it roll
+                    raise blamed(paths.unroll, error) from None
             if new_path is None or (answer := new_path.call(inputs)) is MISS:
                 numbers, form = run_eagerly(call, cache.diagnose)
                 return reader(form)(numbers)
@@ -79,7 +92,8 @@ class Compiled:
                 cache.shortcut = quick and (paths.holds, quick)
         result, status = answer
         if status:
-            cache.diagnose(Call(cache.function, arguments, keywords, inputs), status == AT_A_POLE)
+            call = Call(cache.function, arguments, keywords, inputs, shortest)
+            cache.diagnose(call, status == AT_A_POLE)
         return result
 
     def map(self, rows: ArrayLike, *shared: Any) -> Any:

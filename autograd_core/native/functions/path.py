@@ -83,6 +83,7 @@ class Path:
         self.bytecode = make_bytecode(
             self.tape.structure, self.result_layout.counts, traced.outcomes
         )
+        self.operands = len(self.tape.structure.operands)
         self.budget, self.is_straight = budget, len(self.bytecode.instructions) <= budget
         # Across lanes, exp and its like are spelled out, and each is long to compile and to run.
         weights = np.array([1 if is_quick(opcode.rule) else 30 for opcode in self.bytecode.opcodes])

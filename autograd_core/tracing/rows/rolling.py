@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -17,6 +18,7 @@ from .moves import Move, length_after, move
 from .whole import contents
 
 SHORTEST = 1000  # an array is long if one of its axes has this many entries
+NEVER = sys.maxsize  # in place of SHORTEST, so that no array is
 
 
 class Retrace(BaseException):
@@ -76,6 +78,10 @@ class Rolling(Recorder):
     @property
     def has_rolled(self) -> bool:
         return type(self) is _Tracking
+
+    @property
+    def rows_of_work(self) -> int:
+        return sum(self.lengths.values())
 
     @property
     def has_guessed(self) -> bool:

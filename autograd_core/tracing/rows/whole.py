@@ -69,11 +69,14 @@ def _moved(move: Move, arrays: Sequence[NDArray[Any]], x: Any = None, index: Any
 
 
 def contents(
-    outputs: Sequence[Value], arrays: Sequence[NDArray[Any]], is_known: Callable[[Value], bool]
+    outputs: Sequence[Value],
+    arrays: Sequence[NDArray[Any]],
+    is_known: Callable[[Value], bool] = lambda node: False,
+    adjust: Callable[[Value, Any], Any] = lambda node, held: held,
 ) -> Iterator[tuple[Value, list[Any], Any]]:
     """Each node behind `outputs` in order, with what its operands hold and what it does.
 
-    The walk stops at leaves, and at nodes whose own number `is_known` to be right.
+    The walk stops at nodes whose own number `is_known` to be right.
     """
     uses: Counter[Value] = Counter()
     order = list(dict.fromkeys(outputs))
@@ -81,13 +84,14 @@ def contents(
     for node in order:  # grows as it goes
         for operand in node.inputs:
             uses[operand] += 1
-            if operand not in seen and operand._rule and not is_known(operand):
+            if operand not in seen and not is_known(operand):
                 seen.add(operand)
                 order.append(operand)
     held: dict[Value, Any] = {}
     for node in sorted(order, key=lambda x: x._serial):
         operands = [held.get(x, x._number) if isinstance(x, Value) else x for x in node._operands]
-        held[node] = apply(node._rule, operands, arrays) if node._rule else node._number
+        result = apply(node._rule, operands, arrays) if node._rule else node._number
+        held[node] = adjust(node, result)
         yield node, operands, held[node]
         for operand in node.inputs:
             uses[operand] -= 1

@@ -1,0 +1,55 @@
+"""Tracing a call with its long arrays rolled, and saying so when they cannot be."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...support.callers import warn
+from ...tracing.recorder import TraceTooLarge
+from ...tracing.rows.rolling import NEVER, NeedsNumbers, Rolling, Unroll
+from ...tracing.tape import Untraceable
+from ...tracing.trace import Trace, trace
+from .call import Call
+
+_SLOW_ROWS = 10_000  # unrolling this many takes a second or so
+
+
+def trace_call(call: Call, roots: Sequence[Any], is_exact: bool = False) -> Trace:
+    """This raises `Unroll` if the call must be made again with a larger `shortest`."""
+    if call.shortest == NEVER:
+        return trace(call.traceable(), call.numbers().tolist(), roots)
+    used: list[Rolling] = []
+
+    def new_recorder() -> Rolling:
+        used.append(Rolling(call.shortest, is_exact))
+        return used[-1]
+
+    try:
+        return trace(call.traceable(), call.numbers().tolist(), roots, new_recorder)
+    except NeedsNumbers:
+        pass
+    except Untraceable as reason:
+        if not (used and used[-1].has_rolled):
+            raise
+        if not used[-1].has_guessed:  # otherwise a guess may be to blame
+            if reason.__cause__ is None:
+                raise
+            if isinstance(reason.__cause__, IndexError):
+                raise reason.__cause__ from None
+            raise Unroll(max(used[-1].lengths.values()), f"code that {reason}") from None
+    return trace_call(call, roots, is_exact=True)
+
+
+def _why(unroll: Unroll) -> str:
+    return f"{unroll.cause} makes jit trace an array of {unroll.length:,} rows number by number"
+
+
+def warn_if_slow(unroll: Unroll) -> None:
+    if unroll.length >= _SLOW_ROWS:
+        advice = "Without that call, whole-array NumPy compiles in the time of one row."
+        warn(f"{_why(unroll)}, which is slow. {advice}", UserWarning)
+
+
+def blamed(unroll: Unroll, error: TraceTooLarge) -> TraceTooLarge:
+    return TraceTooLarge(f"{_why(unroll)}, and then {error}")
