@@ -1,20 +1,38 @@
-"""`Stages`: a rolled tape, ready to run."""
+"""`Stages`: a rolled tape, compiled and ready to run."""
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...tracing.rows.moves import lengths_of
-from ...tracing.rows.whole import apply
+from ...tracing.rows.moves import Move
 from ...tracing.tape import Floats, Structure
-from ..functions.emit import GUARD_FAILED, NOT_FINITE, OK
+from ...tracing.trace import collector_paused
+from ..codegen.lowering import needs_python
+from ..codegen.machine import Target, address_of, allocate, current_target, entry_of
+from ..codegen.status import AT_A_POLE, GUARD_FAILED, NOT_FINITE, OK
+from ..codegen.threads import ARGUMENTS, ThreadPool, available_threads, with_pool
+from . import driver
+from .care import feeding_jumps, trouble_in, weaken_chains
+from .graph import behind, simplify
+from .kernels import compile_routines
+from .program import Program, write_program
+from .routines import ARRAYS, BAD_INDEX, BAD_INDEX_CELL, BAD_SIZE_CELL, FRAME, RESULTS
+from .staging import make_plan
+
+_PERFORM, _TAKE_CHUNKS = (driver.perform, 1), (driver.take_chunks, 1)
+_HOLDING_THE_GIL = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
+_ANY_COUNT = 2**30
 
 
 class Stages:
+    """The structure's outputs are the results, and then one guard for each of `outcomes`."""
+
     def __init__(
         self,
         structure: Structure,
@@ -22,21 +40,141 @@ class Stages:
         outcomes: Sequence[bool],
         dtypes: Sequence[np.dtype[Any]],
     ) -> None:
-        self.structure, self.constants, self.outcomes = structure, constants, outcomes
+        letters = [np.dtype(dtype).kind for dtype in dtypes]
+        self._compile = partial(_Variant, structure, constants, outcomes, letters, current_target())
+        self.variant = self._compile(strong_zeros=False)
 
     def run(self, numbers: Floats, arrays: Sequence[NDArray[Any]]) -> tuple[int, Floats]:
-        held: list[Any] = [*numbers.tolist(), *self.constants.tolist()]
-        outputs, lengths = self.structure.outputs, lengths_of(self.structure)
-        count = len(outputs) - len(self.outcomes)
-        guards = list(zip(outputs[count:], self.outcomes, strict=True))
+        """The status, and the results end to end. `numbers` are the inputs and the live values."""
+        variant = self.variant
+        status, results = variant.run(numbers, arrays)
+        if status == NOT_FINITE and variant.has_plain_chains:
+            self.variant = self._compile(strong_zeros=True)
+            return self.variant.run(numbers, arrays)
+        return status, results
+
+
+class _Variant:
+    def __init__(
+        self,
+        structure: Structure,
+        constants: Floats,
+        outcomes: Sequence[bool],
+        dtypes: Sequence[str],
+        target: Target,
+        strong_zeros: bool,
+    ) -> None:
+        rules = set(structure.rules)
+        self.calls_python = any(
+            needs_python(x) for x in rules if not (isinstance(x, Move) or x.variadic)
+        )
+        self.sizes = [
+            (x.start, (x.length or 1) * (1 if dtypes[x.start] == "b" else 8))
+            for x in rules
+            if isinstance(x, Move) and x.kind == "source"
+        ]
+        with collector_paused():
+            graph = simplify(structure, constants, len(outcomes))
+            # A user's function must not be shown a nan that eager code would not show it.
+            self.has_plain_chains = not (strong_zeros or self.calls_python) and weaken_chains(graph)
+            graph.results.append(trouble_in(graph, watch_poles=not self.has_plain_chains))
+            nodes = behind([*graph.results, *graph.guards])
+            exact = feeding_jumps(nodes, graph.guards, past_sums=False)
+            self.plan = make_plan(graph, outcomes, exact)
+            self.program = program = write_program(graph, self.plan, exact, dtypes, target.lanes)
+        self.trouble = program.memory.cell(graph.results[-1])
+        self.given = slice(
+            program.memory.first_given, program.memory.first_given + len(graph.given)
+        )
+        self.routines = compile_routines([_PERFORM, _TAKE_CHUNKS, *program.routines], target)
+        self.table = np.array(program.table, np.int64)
+        for key, cells in program.routines.items():
+            self.table[cells] = entry_of(self.routines[key])
+        self.perform = self.routines[_PERFORM]
+        if self.calls_python:
+            self.perform = _HOLDING_THE_GIL(entry_of(self.perform))
+        self.pieces = [
+            (address_of(self.table) + 8 * piece.start, piece.is_shared and not self.calls_python)
+            for piece in program.pieces
+        ]
+        self.is_shared = any(is_shared for _, is_shared in self.pieces)
+        self.idle_frames: list[_Frame] = []  # a frame serves one call at a time
+
+    def run(
+        self, numbers: Floats, arrays: Sequence[NDArray[Any]], alone: bool = False
+    ) -> tuple[int, Floats]:
+        threads = available_threads() if self.is_shared and not alone else 1
         try:
-            for _, rule, operands in self.structure.steps():
-                held.append(apply(rule, [held[x] for x in operands], arrays))
+            frame = self.idle_frames.pop()
         except IndexError:
-            if all(bool(held[x]) == way for x, way in guards if x < len(held)):
-                raise
-        if any(bool(held[x]) != way for x, way in guards if x < len(held)):
-            return GUARD_FAILED, np.empty(0)
-        parts = [np.broadcast_to(held[x], lengths[x] or 1) for x in outputs[:count]]
-        results = np.concatenate([np.empty(0), *parts])
-        return OK if np.isfinite(results).all() else NOT_FINITE, results
+            frame = _Frame(self.program)
+        if len(frame.desks) < threads:
+            frame.set_desks(threads, self.program.desk_size, entry_of(self.routines[_TAKE_CHUNKS]))
+        results, integers = np.empty(self.program.memory.n_results), frame.integers
+        frame.cells[self.given] = numbers
+        integers[driver.HEADER + RESULTS] = address_of(results)
+        for number, size in self.sizes:
+            if (array := arrays[number]).nbytes != size:
+                raise ValueError(f"array {number} was compiled as {size} bytes, got {array.nbytes}")
+            integers[driver.HEADER + ARRAYS + number] = address_of(array)
+        status = OK
+        for script, is_shared in self.pieces:
+            if is_shared and threads > 1:
+                with_pool(threads, partial(frame.share, self.perform, script, threads))
+                status = frame.status
+            else:
+                status = self.perform(script, frame.address, 0, _ANY_COUNT)
+            if status:
+                break
+        if status == BAD_INDEX:
+            if threads > 1:  # to name the same index every time
+                return self.run(numbers, arrays, alone=True)
+            raise frame.index_error()
+        trouble = frame.cells.item(self.trouble)
+        self.idle_frames.append(frame)
+        if status == GUARD_FAILED or not trouble:
+            return status, results
+        return AT_A_POLE if trouble > 0.0 else NOT_FINITE, results
+
+
+class _Frame:
+    """The memory of one call. It is the desk of the main script too."""
+
+    def __init__(self, program: Program) -> None:
+        self.memory = allocate(driver.HEADER + program.memory.size)
+        self.cells, self.integers = self.memory[driver.HEADER :], self.memory.view(np.int64).data
+        self.address, self.status = address_of(self.cells), OK
+        self.desks: list[Floats] = []
+        for node, cell in program.memory.cells.items():
+            self.cells[cell] = node.number
+        self.set(FRAME, self.address)
+        self.set(driver.N_BASES, ARRAYS + len(program.memory.dtypes))
+        self.set(driver.THREADS, 1)
+
+    def set(self, cell: int, number: int) -> None:
+        self.integers[driver.HEADER + cell] = number
+
+    def set_desks(self, count: int, size: int, take_chunks: int) -> None:
+        desks = [allocate(size + 1) for _ in range(count)]
+        self.calls = np.zeros((count, 1 + ARGUMENTS), np.int64)
+        for call, desk in zip(self.calls, desks, strict=True):
+            call[0], call[2], desk.view(np.int64)[FRAME] = (
+                take_chunks,
+                address_of(desk),
+                self.address,
+            )
+        self.set(driver.CALLS, address_of(self.calls))
+        self.desks = desks
+
+    def share(self, perform: Any, script: int, threads: int, pool: ThreadPool | None) -> None:
+        if pool:
+            self.set(driver.LEAD, pool.lead_address)
+            self.set(driver.BOARD, pool.address)
+            self.set(driver.THREADS, threads)
+        self.status = perform(script, self.address, 0, _ANY_COUNT)
+        self.set(driver.THREADS, 1)
+
+    def index_error(self) -> IndexError:
+        index = self.memory[driver.HEADER + BAD_INDEX_CELL]
+        size = self.integers[driver.HEADER + BAD_SIZE_CELL]
+        return IndexError(f"index {index:.17g} is out of bounds for axis 0 with size {size}")

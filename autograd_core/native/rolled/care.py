@@ -1,0 +1,80 @@
+"""Where a rolled graph needs care: with rounding, with zero times infinity, and with its status."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+from ... import ops
+from ...rule import Primitive, flat
+from ...tracing.passes import jumps
+from ...tracing.rows.moves import move
+from ...tracing.tape import FIXED_POWERS
+from .graph import Graph, Node, behind, moved, work
+
+_WITHOUT_POLES = {rule for exponent, rule in FIXED_POWERS.items() if exponent > 0}
+
+
+def _plain_product(a: Any, b: Any) -> Any:
+    return a.fma(b, 0.0)  # adding 0 drops the sign of a zero, as `chain` does
+
+
+# `chain`, but for giving nan where 0 meets inf. That shows in the results, and we start again.
+PLAIN_CHAIN = Primitive("plain chain", ops.multiply.forward, (flat, flat), form=_plain_product)
+
+
+def feeding_jumps(nodes: Sequence[Node], guards: Sequence[Node], past_sums: bool) -> set[Node]:
+    """What a comparison, a kink, an index or a guard depends on. `nodes` are oldest first."""
+    jumping = set(filter(jumps, {x.rule for x in nodes if x.kind == "work"}))
+    found = set(guards)
+    for node in reversed(nodes):
+        if node.rule in jumping or (node in found and (past_sums or node.kind != "sum")):
+            found.update(node.operands)
+        elif node.kind in ("gather", "scatter"):
+            found.add(node.operands[1])
+    return found
+
+
+def weaken_chains(graph: Graph) -> bool:
+    """Make each product of the chain rule a plain one, unless a jump could hide its nan.
+
+    It says whether there was any.
+    """
+    nodes = behind([*graph.results, *graph.guards])
+    hidden = feeding_jumps(nodes, graph.guards, past_sums=True)
+    chains = [x for x in nodes if x.rule is ops.chain and x not in hidden]
+    for node in chains:
+        node.rule = PLAIN_CHAIN
+    return bool(chains)
+
+
+def trouble_in(graph: Graph, watch_poles: bool) -> Node:
+    """A number that is nan if a result is not finite, and otherwise counts the poles."""
+    zero = Node(ops.identity, kind="constant")
+    terms = [work(ops.subtract, x, x) for x in graph.results]  # inf - inf is nan
+    for node in _possible_poles(graph) if watch_poles else ():
+        zeros = _total([work(ops.equal, x, zero) for x in node.operands])
+        is_infinite = work(ops.not_equal, work(ops.subtract, node, node), zero)
+        terms.append(work(ops.multiply, is_infinite, zeros))
+    return _total(
+        [zero, *[moved(move("sum", x.length, None), x) if x.length else x for x in terms]]
+    )
+
+
+def _total(terms: Sequence[Node]) -> Node:
+    return reduce(lambda a, b: work(ops.add, a, b), terms)
+
+
+def _possible_poles(graph: Graph) -> list[Node]:
+    """The work whose infinity a product of the chain rule could hide."""
+    chains = [x for x in behind(graph.results) if x.rule is ops.chain]
+    return [
+        x
+        for x in behind(chains)
+        if x.kind == "work"
+        and (
+            x.rule in (ops.divide, ops.power)
+            or not (x.rule._is_built_in or x.rule in _WITHOUT_POLES)
+        )
+    ]

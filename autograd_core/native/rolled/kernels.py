@@ -1,0 +1,102 @@
+"""A program's own arithmetic as routines, and turning routines into machine code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ... import ops
+from ...rule import Primitive
+from ..codegen.ir import Int, Mode, Module
+from ..codegen.lowering import MathModule, needs_python
+from ..codegen.machine import Code, Target
+from ..codegen.real import Real
+from .phrasing import Phrase
+from .routines import Routine
+
+Key = tuple[Any, ...]  # a function that writes a routine, the lanes, and its other arguments
+_shared: dict[tuple[Key, Target], Callable[..., int]] = {}  # there are a few dozen at most
+
+
+def scalar_step(r: Routine, rule: Primitive) -> None:
+    """the result's cell, the operands' cells"""
+    result = r.cell()
+    with r.function.using(Mode(exact=True)):
+        result.store(rule(*[r.cell().load(Real) for _ in rule.partials]))
+
+
+def phrase_loop(r: Routine, phrase: Phrase) -> None:
+    """tiles, cells, and then for each thing made a slot, or where on the desk it is reduced."""
+    function, lanes = r.function, r.lanes
+    tiles = [r.tile() for _ in range(phrase.n_vectors)]
+    numbers = [r.cell().load(Real).broadcast(lanes) for _ in range(phrase.n_numbers)]
+    slots, totals = [], []
+    for line in phrase.lines:
+        if isinstance(line.action, str):
+            totals.append(r.desk + r.argument())
+        elif line.is_kept:
+            slots.append(r.slot())
+
+    def turn(i: Int, before: list[Real]) -> list[Real]:
+        values: list[Any] = [*[None] * len(tiles), *numbers]
+        free_slots, after = iter(slots), list[Real]()
+
+        def read(x: int | float) -> Any:
+            if isinstance(x, float):
+                return x
+            if values[x] is None:
+                values[x] = (tiles[x] + i).load(Real, lanes)
+            return values[x]
+
+        for action, positions, exact, is_kept in phrase.lines:
+            operands = list(map(read, positions))
+            if isinstance(action, str):
+                after.append(_reduced(action, before[len(after)], *operands))
+                values.append(None)
+                continue
+            live_lanes = r.count.at_most(lanes) if needs_python(action) else None
+            with function.using(Mode(exact=exact, live_lanes=live_lanes)):
+                values.append(action(*operands))
+            if is_kept:
+                (next(free_slots) + i).store(values[-1])
+        return after
+
+    final = function.fold(r.count, [at.load(Real, lanes) for at in totals], turn, lanes)
+    for at, total in zip(totals, final, strict=True):
+        at.store(total)
+
+
+def _reduced(kind: str, so_far: Real, x: Real, factor: Real | None = None) -> Any:
+    if kind == "peak":
+        return ops.maximum(so_far, x)
+    return so_far + x if factor is None else x.fma(factor, so_far)
+
+
+def write_module(keys: Iterable[Key], target: Target) -> Module:
+    module = MathModule(target.lanes)
+    for number, (write, lanes, *arguments) in enumerate(keys):
+        function = module.function(f"r{number}", "ptr", "ptr", "i64", "i64")
+        write(Routine(function, lanes), *arguments)
+    return module
+
+
+def compile_routines(keys: Iterable[Key], target: Target) -> dict[Key, Callable[..., int]]:
+    """What any program might use is compiled once, and kept."""
+    keys = list(keys)
+    own = [key for key in keys if key[0] is phrase_loop or _is_users(key)]
+    found = _compile(own, target)
+    missing = [key for key in keys if key not in found and (key, target) not in _shared]
+    for key, function in _compile(missing, target).items():
+        _shared.setdefault((key, target), function)
+    return {key: found.get(key) or _shared[key, target] for key in keys}
+
+
+def _is_users(key: Key) -> bool:
+    return key[0] is scalar_step and (needs_python(key[2]) or not key[2]._is_built_in)
+
+
+def _compile(keys: list[Key], target: Target) -> dict[Key, Callable[..., int]]:
+    if not keys:
+        return {}
+    code = Code(write_module(keys, target), target)
+    return {key: code.function(f"r{number}") for number, key in enumerate(keys)}

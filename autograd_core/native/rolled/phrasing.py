@@ -1,0 +1,174 @@
+"""A pass's row work, put in order and cut into *phrases*, each of which is one small loop.
+
+A pass takes its rows a *tile* at a time, through each phrase in turn. Like phrases share their
+code, so a hundred time steps take no longer to compile than two.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from ... import ops
+from ...rule import Primitive
+from .care import PLAIN_CHAIN
+from .costs import LONGEST_PHRASE, MOST_COMPILED, SHORTEST_PHRASE, size_of
+from .graph import Node, by_order
+from .staging import Pass, row_operands
+
+_NEAR = 12  # steps within which a result is likely to stay in its register
+
+
+class Line(NamedTuple):
+    """Operands count through the phrase's vectors, its numbers and then its lines."""
+
+    action: Primitive | str  # or "sum", of one operand or of the product of two, or "peak"
+    operands: tuple[int | float, ...]  # a float is a constant exponent
+    exact: bool
+    is_kept: bool  # for a later phrase, or for writing
+
+
+class Phrase(NamedTuple):
+    n_vectors: int
+    n_numbers: int
+    lines: tuple[Line, ...]
+
+
+class Use(NamedTuple):
+    """A phrase, and the nodes that it stands for at one place in a pass."""
+
+    phrase: Phrase
+    vectors: list[Node]
+    numbers: list[Node]
+    made: list[Node]  # those that are kept, and the reductions
+
+
+class Phrasebook:
+    """The phrases of one program. Once it is full, new work goes a line at a time."""
+
+    def __init__(self, exact: set[Node]) -> None:
+        self.exact, self.known, self.room = exact, set[Phrase](), MOST_COMPILED
+
+    def phrases_of(self, one: Pass) -> Iterator[Use | Node]:
+        """A node among them is a gather."""
+        steps = _Steps(one)
+        run: list[Node] = []
+        for node in steps.in_order():
+            if node.kind != "gather":
+                run.append(node)
+            elif node.operands[1] in one.computed:
+                yield from self._uses(run, steps)
+                run = []
+                yield node
+        yield from self._uses(run, steps)
+
+    def _uses(self, run: list[Node], steps: _Steps) -> Iterator[Use]:
+        for nodes in _cut(run, steps):
+            use = self._use(nodes, steps)
+            if use.phrase not in self.known and self.room > 0:
+                self.known.add(use.phrase)
+                self.room -= sum(map(_size, nodes)) + len(use.vectors) + len(use.made)
+            yield from [use] if use.phrase in self.known else [self._use([x], steps) for x in nodes]
+
+    def _use(self, nodes: list[Node], steps: _Steps) -> Use:
+        inside = set(nodes)
+        outside = dict.fromkeys(
+            x for node in nodes for x in steps.operands[node] if x not in inside
+        )
+        vectors, numbers = [x for x in outside if x.length], [x for x in outside if not x.length]
+        position = {x: i for i, x in enumerate([*vectors, *numbers, *nodes])}
+        lines, made = [], []
+        for node in nodes:
+            operands: list[int | float] = [position[x] for x in steps.operands[node]]
+            if node.rule is ops.power and node.operands[1].kind == "constant":
+                operands[1] = node.operands[1].number
+            is_kept = node in steps.written or not inside.issuperset(steps.users[node])
+            action = node.rule if node.length else node.kind
+            lines.append(Line(action, tuple(operands), node in self.exact, is_kept))
+            if is_kept or not node.length:
+                made.append(node)
+        return Use(Phrase(len(vectors), len(numbers), tuple(lines)), vectors, numbers, made)
+
+
+def _size(node: Node) -> int:
+    return size_of(node.rule) if node.length else 4  # a reduction takes up a register
+
+
+class _Steps:
+    """What a pass computes and reduces, with the operands and the users of each."""
+
+    def __init__(self, one: Pass) -> None:
+        written = one.ends[len(one.reductions) :]
+        self.written, self.ends = set(written), sorted({*written, *one.reductions}, key=by_order)
+        self.operands: dict[Node, Sequence[Node]] = {}
+        self.users: defaultdict[Node, list[Node]] = defaultdict(list)
+        pending = [x for x in self.ends if x in one.computed or not x.length]
+        while pending:
+            if (node := pending.pop()) in self.operands:
+                continue
+            operands = row_operands(node) if node.kind == "gather" else node.operands
+            first = operands[0]
+            if node.kind == "sum" and first in one.computed:
+                if first.rule in (ops.multiply, PLAIN_CHAIN):
+                    operands = first.operands
+            self.operands[node] = operands
+            for x in dict.fromkeys(operands):
+                if x.length:
+                    self.users[x].append(node)
+                if x in one.computed:
+                    pending.append(x)
+
+    def in_order(self) -> list[Node]:
+        """Depth first, but a step that is the last to need a vector goes as soon as it can."""
+        operands, users = self.operands, self.users
+        waiting = {x: len({y for y in operands[x] if y.length and y in operands}) for x in operands}
+        unused = {x: len(users[x]) for x in users}
+        done: dict[Node, None] = {}
+        pending = [x for x in reversed(self.ends) if x in operands]
+        while pending:
+            node = pending[-1]
+            if node in done:
+                pending.pop()
+            elif waiting[node]:
+                needed = [x for x in operands[node] if x.length and x in operands and x not in done]
+                pending += sorted(needed, key=by_order, reverse=True)
+            else:
+                done[node] = None
+                for x in set(operands[node]):
+                    if x.length:
+                        unused[x] -= 1
+                for user in users.get(node, ()):
+                    waiting[user] -= 1
+                    frees_one = any(unused[x] == 1 for x in operands[user] if x.length)
+                    if not waiting[user] and (frees_one or not user.length):
+                        pending.append(user)
+        return list(done)
+
+
+def _cut(run: list[Node], steps: _Steps) -> Iterator[list[Node]]:
+    """Cut where few results cross. That depends only on nearby steps, so repeats are cut alike."""
+    position = {node: i for i, node in enumerate(run)}
+    changes = [0] * (len(run) + 1)
+    for i, node in enumerate(run):
+        near = [j for x in steps.users.get(node, ()) if (j := position.get(x, i)) <= i + _NEAR]
+        changes[i + 1] += 1
+        changes[max(near, default=i) + 1] -= 1
+    crossing, sizes = list(accumulate(changes)), [0, *accumulate(map(_size, run))]
+    start = 0
+    while start < len(run):
+        stop = start + 1
+        while stop < len(run) and sizes[stop + 1] - sizes[start] <= LONGEST_PHRASE:
+            stop += 1
+        if stop < len(run):
+            cuts = [i for i in range(start + 1, stop) if sizes[i] - sizes[start] >= SHORTEST_PHRASE]
+            stop = min(
+                [*cuts, stop], key=lambda i: (crossing[i], _name(run[i]), _name(run[i - 1]), -i)
+            )
+        yield run[start:stop]
+        start = stop
+
+
+def _name(node: Node) -> str:
+    return node.rule.name if node.length else node.kind

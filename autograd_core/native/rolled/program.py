@@ -1,0 +1,239 @@
+"""A plan as scripts: each stage's scalar steps, and the rounds in which threads make its passes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from ..codegen.machine import CACHE_LINE, round_up
+from . import costs, driver, routines
+from .graph import Graph, Node, are_disjoint
+from .kernels import Key, scalar_step
+from .memory import Memory, View, owner
+from .phrasing import Phrasebook
+from .routines import ARRAYS, DESK, FRAME, PARTIALS, RESULTS
+from .staging import Guard, Pass, Plan, Stage, Write
+from .tiles import Record, Tile, TileScript, number_slots
+
+_NOTHING_YET = {"sum": 0, "peak": int(np.float64(-np.inf).view(np.int64))}
+
+
+@dataclass
+class Piece:
+    """A script short enough to run between looks for Ctrl-C."""
+
+    start: int  # in the table
+    work: int = 0
+    is_shared: bool = False
+
+
+@dataclass
+class Program:
+    """Every script is in one table, whose cells at `routines` are yet to get their addresses."""
+
+    memory: Memory
+    table: list[int] = field(default_factory=list)
+    routines: defaultdict[Key, list[int]] = field(default_factory=lambda: defaultdict(list))
+    pieces: list[Piece] = field(default_factory=list)
+    desk_size: int = 0
+
+    def append(self, routine: Key, *arguments: int) -> None:
+        self.routines[routine].append(len(self.table))
+        self.table += (0, 2 + len(arguments), *arguments)
+
+
+def write_program(
+    graph: Graph, plan: Plan, exact: set[Node], dtypes: Sequence[str], lanes: int
+) -> Program:
+    writer = _Writer(Memory(graph, dtypes), plan.zeroed, Phrasebook(exact), lanes)
+    last_stage = {x: stage for stage in plan.stages for x in _vectors_in(stage)}
+    for stage in plan.stages:
+        for step in stage.scalars:
+            writer.scalar(step)
+        for one in stage.passes.values():
+            writer.make_pass(one)
+        for vector in dict.fromkeys(_vectors_in(stage)):
+            if last_stage[vector] is stage:
+                writer.memory.release(vector)
+    for at, node in writer.memory.scalar_results:
+        writer.add((routines.transfer, 1, "f", False), RESULTS, at, FRAME, writer.memory.cell(node))
+    return writer.finish()
+
+
+def _vectors_in(stage: Stage) -> Iterator[Node]:
+    """All those that the stage might find in memory, or put there."""
+    for step in stage.scalars:
+        if isinstance(step, Write):
+            yield step.target
+        elif isinstance(step, Node) and step.kind == "entry":
+            yield step.operands[0]
+    for one in stage.passes.values():
+        computed = sorted(one.computed, key=lambda x: x.order)
+        yield from [x.target for x in one.writes]
+        yield from map(owner, [*one.ends, *[y for x in computed for y in x.operands if y.length]])
+
+
+def rounds_needed(writes: Sequence[Write], chunk_rows: int) -> int | None:
+    """Chunks this far apart never write to the same cell. None if any two might."""
+    by_target = defaultdict(list)
+    for write in writes:
+        by_target[write.target].append(write.where)
+    needed = 1
+    for places in by_target.values():
+        ranges = list({x for x in places if isinstance(x, range)})
+        if any(isinstance(x, Node) for x in places):
+            return None
+        if not are_disjoint(ranges):
+            starts, steps = [x.start for x in ranges], {x.step for x in ranges}
+            if len(steps) > 1 or max(starts) - min(starts) > chunk_rows * abs(steps.pop()):
+                return None
+            needed = 2
+    return needed
+
+
+class _Writer:
+    def __init__(self, memory: Memory, zeroed: set[Node], book: Phrasebook, lanes: int) -> None:
+        self.memory, self.to_zero, self.book, self.lanes = memory, set(zeroed), book, lanes
+        self.program = Program(memory)
+        self.main: list[tuple[Key, Sequence[int], int]] = []  # each record, and its work
+
+    def add(self, routine: Key, *arguments: int, work: int = costs.SCALAR_STEP) -> None:
+        self.main.append((routine, arguments, work))
+
+    def target(self, node: Node) -> View:
+        view = self.memory.view(node)
+        if node in self.to_zero:
+            self.to_zero.remove(node)
+            self.add(
+                (routines.fill, self.lanes), *view[:2], node.length or 1, 0, work=node.length or 1
+            )
+        return view
+
+    def scalar(self, step: Node | Write | Guard) -> None:
+        cell = self.memory.cell
+        if isinstance(step, Guard):
+            self.add((routines.guard, 1), cell(step.condition), int(step.outcome))
+        elif isinstance(step, Write):
+            place = self.target(step.target).at(step.where)[:2]  # type: ignore[arg-type]
+            self.add((routines.transfer, 1, "f", step.adds), *place, FRAME, cell(step.term))
+        elif step.kind == "entry":
+            view = self.memory.view(step.operands[0]).at(step.rows)
+            self.add((routines.transfer, 1, view.dtype, False), FRAME, cell(step), *view[:2])
+        else:
+            work = costs.SCALAR_STEP + costs.weight_of(step.rule)
+            self.add((scalar_step, 1, step.rule), cell(step), *map(cell, step.operands), work=work)
+
+    def make_pass(self, one: Pass) -> None:
+        memory, lanes = self.memory, self.lanes
+        for write in one.writes:
+            self.target(write.target)
+        weight = sum(costs.weight_of(x.rule) for x in one.computed) + 4 * len(one.ends)
+        weight += 4 * len({y for x in one.computed for y in x.operands if y.length} - one.computed)
+        chunk_rows = min(costs.CHUNK_WORK // weight, costs.MOST_CHUNK_ROWS)
+        chunk_rows = round_up(max(chunk_rows, len(one.reductions), 1), costs.MOST_TILE_ROWS)
+        whole = one.length - one.length % lanes  # the rows left over are one more chunk
+        n_whole = -(-whole // chunk_rows)
+        n_chunks, is_shared = (
+            n_whole + (whole < one.length),
+            one.length * weight > costs.LEAST_SHARED_WORK,
+        )
+
+        # A chunk's partials are its reductions, and its own copy of each small scatter's target.
+        reductions = sorted(one.reductions, key=lambda x: x.kind)
+        private: dict[Node, View] = {}
+        pitch = len(reductions)
+        for target in dict.fromkeys(x.target for x in one.writes if isinstance(x.where, Node)):
+            if is_shared and pitch + (target.length or 1) <= 2 * chunk_rows:
+                private[target] = View(PARTIALS, pitch)
+                pitch += target.length or 1
+        opening = [Record((routines.fill, lanes), [PARTIALS, 0, pitch, 0])]
+        pitch = round_up(pitch, CACHE_LINE)
+        partials = memory.take(n_chunks * pitch)
+
+        first_total = round_up(ARRAYS + len(memory.dtypes), CACHE_LINE)
+        totals = {x: first_total + i * lanes for i, x in enumerate(reductions)}
+        closing, afterwards = [], []
+        for kind, bits in _NOTHING_YET.items():
+            if nodes := [x for x in reductions if x.kind == kind]:
+                size, column, on_desk = len(nodes), reductions.index(nodes[0]), totals[nodes[0]]
+                cells, combine = memory.cells_for(nodes), (routines.combine, 1, kind)
+                opening.append(Record((routines.fill, lanes), [PARTIALS, column, size, bits]))
+                opening.append(Record((routines.fill, lanes), [DESK, on_desk, size * lanes, bits]))
+                closing.append(
+                    Record(combine, [PARTIALS, column, size, DESK, on_desk, lanes, 1, lanes])
+                )
+                self.add((routines.fill, lanes), FRAME, cells, size, bits)
+                afterwards.append((kind, FRAME, cells, size, FRAME, partials + column))
+        for target, view in private.items():
+            place = memory.view(target)[:2]
+            afterwards.append(("sum", *place, target.length or 1, FRAME, partials + view.offset))
+
+        body = TileScript(one, memory, lanes, totals, private).write(
+            list(self.book.phrases_of(one))
+        )
+        tile_rows = self.place_slots(body, first_total + len(totals) * lanes)
+        scripts = [self.script(records) for records in (opening, body, closing)]
+
+        def add_round(chunks: range, origin: int, end: int, threads: int) -> None:
+            sizes = (origin, end, chunk_rows, tile_rows, partials, pitch)
+            work = min(len(chunks) * chunk_rows, end - origin - chunks.start * chunk_rows) * weight
+            arguments = (threads, chunks.start, chunks.stop, chunks.step, *sizes, *scripts)
+            self.add((driver.run_round, 1), *arguments, work=work)
+
+        common = [x for x in one.writes if isinstance(x.where, range) or x.target not in private]
+        apart = rounds_needed(common, chunk_rows) if is_shared else None
+        at_once = max(8 if apart else 1, costs.PIECE_WORK // (chunk_rows * weight))
+        for turn in range(apart or 1):
+            chunks = range(turn, n_whole, apart or 1)
+            for first in range(0, len(chunks), at_once):
+                some = chunks[first : first + at_once]
+                add_round(some, 0, whole, len(some) if apart else 1)
+        if whole < one.length:
+            add_round(range(n_whole, n_chunks), whole - n_whole * chunk_rows, one.length, 1)
+        for kind, *places in afterwards:
+            self.add((routines.combine, 1, kind), *places, 1, pitch, n_chunks)
+        memory.unused[n_chunks * pitch].append(partials)
+
+    def place_slots(self, body: list[Record], start: int) -> int:
+        """Put the slots on the desk from `start` on, and say how many rows a tile has."""
+        slots = number_slots(body)
+        count = max(slots.values()) + 1
+        rows = 1 << max(costs.TILE_CELLS // count, 1).bit_length() - 1
+        rows = min(max(rows, costs.FEWEST_TILE_ROWS), costs.MOST_TILE_ROWS)
+        start, pitch = round_up(start, CACHE_LINE) + CACHE_LINE, rows + CACHE_LINE
+        for record in body:
+            record.arguments = [
+                start + slots[x] * pitch if isinstance(x, Tile) else x for x in record.arguments
+            ]
+        self.program.desk_size = max(self.program.desk_size, start + count * pitch)
+        return rows
+
+    def script(self, records: Sequence[Record]) -> int:
+        table = self.program.table
+        start = len(table)
+        table.append(0)
+        for record in records:
+            self.program.append(record.routine, *record.arguments)  # type: ignore[arg-type]
+        table[start] = len(table) - start
+        return start
+
+    def finish(self) -> Program:
+        program, table = self.program, self.program.table
+        pieces = program.pieces
+        for routine, arguments, work in self.main:
+            if not pieces or pieces[-1].work + work > costs.PIECE_WORK:
+                pieces.append(Piece(len(table)))
+                table.append(0)
+            pieces[-1].work += work
+            if routine[0] is driver.run_round:
+                pieces[-1].is_shared |= arguments[0] > 1
+                # The scripts are found from where `take_chunks`'s arguments begin.
+                arguments = [*arguments[:-3], *[x - len(table) - 4 for x in arguments[-3:]]]
+            program.append(routine, *arguments)
+        for start, end in pairwise([*[piece.start for piece in pieces], len(table)]):
+            table[start] = end - start
+        return program

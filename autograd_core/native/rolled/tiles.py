@@ -1,0 +1,133 @@
+"""The script that takes one tile of rows through a pass: loads, phrases and writes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from . import routines
+from .graph import Node
+from .kernels import Key, phrase_loop
+from .memory import Memory, View
+from .phrasing import Use
+from .staging import Pass, Write
+
+
+class Tile(NamedTuple):
+    """An argument that stands for a slot, until the slots have been handed out."""
+
+    node: Node
+    is_index: bool = False  # if so, it holds int64s as they are
+
+
+@dataclass
+class Record:
+    routine: Key
+    arguments: list[int | Tile]
+
+    def __str__(self) -> str:
+        return " ".join([self.routine[0].__name__, *map(str, self.arguments)])
+
+
+class TileScript:
+    def __init__(
+        self,
+        one: Pass,
+        memory: Memory,
+        lanes: int,
+        totals: dict[Node, int],
+        private: dict[Node, View],
+    ) -> None:
+        """`totals` has each reduction's place on the desk, and `private` a chunk's own targets."""
+        self.one, self.memory, self.lanes = one, memory, lanes
+        self.totals, self.private = totals, private
+        self.records: list[Record] = []
+        self.held: set[Tile] = set()
+        self.columns: dict[View, Node] = {}
+        self.writes: defaultdict[Node, list[Write]] = defaultdict(list)
+
+    def write(self, uses: Sequence[Use | Node]) -> list[Record]:
+        read = [x for use in uses if isinstance(use, Use) for x in use.vectors]
+        self.columns = {self.memory.view(x): x for x in read if x.kind == "pick"}
+        for write in self.one.writes:
+            self.writes[write.term].append(write)
+        for use in uses:
+            if isinstance(use, Use):
+                self._phrase(use)
+            else:
+                self._tile(use)
+        for writes in self.writes.values():
+            for write in writes:
+                self._write(write)
+        return self.records
+
+    def _add(self, routine: Key, *arguments: int | Tile) -> None:
+        self.records.append(Record((routine[0], self.lanes, *routine[1:]), list(arguments)))
+
+    def _phrase(self, use: Use) -> None:
+        tiles, cells = list(map(self._tile, use.vectors)), map(self.memory.cell, use.numbers)
+        made = [Tile(x) if x.length else self.totals[x] for x in use.made]
+        self._add((phrase_loop, use.phrase), *tiles, *cells, *made)
+        self.held.update(map(Tile, use.made))
+        for node in use.made:  # at once, to free the slot; but an index may be yet to come
+            writes = self.writes.get(node, [])
+            for write in [x for x in writes if x.where not in self.one.computed]:
+                self._write(write)
+                writes.remove(write)
+
+    def _tile(self, node: Node, is_index: bool = False) -> Tile:
+        """The node's tile, which is loaded or gathered if it is not at hand."""
+        if (tile := Tile(node, is_index)) in self.held:
+            return tile
+        self.held.add(tile)
+        if node in self.one.computed:
+            table, index = self.memory.view(node.operands[0]), self._index(node.operands[1])
+            routine = (routines.gather, table.dtype, "i" if index.is_index else "f")
+            self._add(routine, *table[:3], node.move.given or 1, index, tile)
+            return tile
+        view = self.memory.view(node)
+        for shift in (1, -1) if view.dtype == "f" and abs(view.step) > 1 else ():
+            neighbour = self.columns.get(view._replace(offset=view.offset + shift))
+            if neighbour and Tile(neighbour) not in self.held:
+                self.held.add(Tile(neighbour))
+                place = (view.base, view.offset + min(shift, 0), view.step)
+                self._add((routines.load_two,), *place, *(tile, Tile(neighbour))[::shift])
+                return tile
+        self._add((routines.load, "f" if is_index else view.dtype), *view[:3], tile)
+        return tile
+
+    def _index(self, node: Node) -> Tile:
+        is_stored = node not in self.one.computed
+        return self._tile(node, is_stored and self.memory.view(node).dtype == "i")
+
+    def _write(self, write: Write) -> None:
+        tile, target = self._tile(write.term), write.target
+        if isinstance(write.where, range):
+            self._add(
+                (routines.store, write.adds), *self.memory.view(target).at(write.where)[:3], tile
+            )
+        else:
+            view, index = (
+                self.private.get(target) or self.memory.view(target),
+                self._index(write.where),
+            )
+            routine = (routines.scatter, "i" if index.is_index else "f")
+            self._add(routine, *view[:2], target.length or 1, index, tile)
+
+
+def number_slots(records: Sequence[Record]) -> dict[Tile, int]:
+    """A slot is used again after the last record that names its tile."""
+    last = {x: record for record in records for x in record.arguments if isinstance(x, Tile)}
+    slots: dict[Tile, int] = {}
+    unused: list[int] = []
+    count = 0
+    for record in records:
+        tiles = dict.fromkeys(x for x in record.arguments if isinstance(x, Tile))
+        for tile in tiles:
+            if tile not in slots:
+                slots[tile] = unused.pop() if unused else count
+                count = max(count, slots[tile] + 1)
+        unused += [slots[x] for x in tiles if last[x] is record]
+    return slots
