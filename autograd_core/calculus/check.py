@@ -20,6 +20,7 @@ from .derivatives import Derivative, Differentiation, flatten_variables
 from .differences import ROUNDING, Curve
 from .forms import names_of, reader
 from .handwritten import check_handwritten
+from .leaves import unroll_for
 from .slivers import branch_of, find_sliver
 
 _SAME_VALUE = 1e-5  # The plain argument may be float32.
@@ -41,6 +42,7 @@ def check_grad(
     >>> check_grad(abs, 0.0)
     x: ok, autograd 0, at a kink: left slope -1, right slope 1
     """
+    unroll_for("check_grad")
     if gradient is not None:
         return check_handwritten(f, x, gradient)
     leaves, form = flatten_variables(x)
@@ -49,6 +51,7 @@ def check_grad(
 
     since = next_serial()
     built = derivative.build((rebuild(point),), {})
+    unroll_for("check_grad")  # `f` may have met a long array by itself
     in_place = reaches_by_itself(built.values[0], leaves)
 
     def build(numbers: Any) -> Differentiation:

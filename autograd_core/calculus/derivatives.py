@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from ..functions import dot
 from ..support.advice import explain_refusal
 from ..support.observer import is_nested, nested
+from ..tracing.rows.moves import move
+from ..tracing.rows.rolling import Rolling, current_rolling
 from ..value import Value
 from .forms import (
     NUMBER,
@@ -21,12 +23,15 @@ from .forms import (
     Form,
     Wrapped,
     boxed,
-    flatten_array,
+    flatten_long,
     holds_values,
     names_of,
     reader,
+    size_of,
 )
 from .graphs import all_slopes, as_new_node, as_value, slopes_as_numbers, slopes_as_values
+from .leaves import blocks_of, cut_like, rebuilt, rolled_trace, unroll_for, with_constants_rolled
+from .rolled_slopes import first_slopes, second_slopes, slopes_along
 from .sparse import SparseSlopes, sparse_slopes
 from .structures import explain_lost_names, flatten_variables, refuse_shadowed_names
 
@@ -59,6 +64,21 @@ class Differentiation:
     def first_order(self) -> Differentiation:
         return self
 
+    def spelled_out(self) -> Differentiation:
+        """Under a rolled trace: the same with no targets, and the slopes among its `values`."""
+        rolling = cast(Rolling, current_rolling())
+        # Those before `start` only show whether the function is finite. One cell will do for that.
+        values = [
+            rolling.moved(move("sum", rows, None), 0.0 * x) if (rows := rolling.length_of(x)) else x
+            for x in self.values[: self.start]
+        ]
+        values += self.values[self.start :]
+        values += map(as_value, self._rolled_slopes(rolling) if self.targets else [])
+        return Differentiation(values, [], [], self.form, self.start)
+
+    def _rolled_slopes(self, rolling: Rolling) -> list[Value | float]:
+        return first_slopes(rolling, self.targets, self.variables)
+
 
 @dataclass(frozen=True)
 class SecondOrder(Differentiation):
@@ -72,6 +92,11 @@ class SecondOrder(Differentiation):
         if self.direction is not None:
             targets = [as_value(dot(targets, self.direction))]
         return Differentiation(self.values, targets, self.variables, self.form, self.start)
+
+    def _rolled_slopes(self, rolling: Rolling) -> list[Value | float]:
+        if self.direction is None:
+            return second_slopes(rolling, self.targets[0], self.variables)
+        return slopes_along(rolling, self.targets[0], self.variables, self.direction)
 
 
 @dataclass(frozen=True)
@@ -121,7 +146,11 @@ class Derivative:
         as_graph = is_nested.get() or holds_values([arguments, keywords])
         if as_graph and self.sparse:
             self._refuse_values()
-        built = self.build(arguments, keywords).first_order()
+        built = self.build(arguments, keywords)
+        if rolled_trace():
+            built = built.spelled_out()
+            return rebuilt(built.form, list(map(as_new_node, built.values[built.start :])))
+        built = built.first_order()
         return built.evaluate(as_graph or any(x._rule for x in built.variables))
 
     def _refuse_values(self) -> NoReturn:
@@ -141,7 +170,11 @@ class Derivative:
 
     def build(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Differentiation:
         passed, variables, forms = list(arguments), [], []
-        direction = _direction(arguments) if self.kind == "hvp" else None
+        direction = None
+        if self.kind == "hvp" and len(arguments) < 2:
+            raise TypeError(
+                f"hvp(f) takes (x, v, *args), got {len(arguments)} positional argument(s)"
+            )
         for position in self.positions(len(arguments)):
             numbers, form = flatten_variables(arguments[position])
             if not self.is_gradient and not isinstance(form, Array | Wrapped):
@@ -150,9 +183,13 @@ class Derivative:
                     "dataclass or a ragged list"
                 )
             refuse_shadowed_names(self.__wrapped__, arguments[position])
+            if self.is_gradient or (self.kind == "jacobian" and not self.sparse):
+                numbers = with_constants_rolled(form, numbers)
+            if self.kind == "hvp":
+                direction = _direction(numbers, form, arguments[1])
             # New nodes even for `Value`s, so an inner variable is never taken for an outer one.
             nodes = list(map(as_new_node, numbers))
-            passed[position] = reader(form)(boxed(nodes))
+            passed[position] = rebuilt(form, nodes)
             variables += nodes
             forms.append(
                 form.parts[0] if isinstance(form, Wrapped) and not self.is_gradient else form
@@ -167,9 +204,9 @@ class Derivative:
             for position in self.positions(len(arguments)):
                 explain_lost_names(error, arguments[position])
             raise
-        outputs, output_form = flatten_array(result, f"{self.kind} of a function's result")
+        outputs, output_form = flatten_long(result, f"{self.kind} of a function's result")
         values = list(map(as_value, outputs))
-        if self.kind != "jacobian" and len(values) != 1:
+        if self.kind != "jacobian" and size_of(output_form) != 1:
             raise TypeError(
                 f"{self.kind} needs a function that returns one number, got shape "
                 f"{output_form.shape}. Use jacobian for several."
@@ -186,6 +223,7 @@ class Derivative:
         if self.kind in ("hessian", "hvp"):
             built = SecondOrder(values, values, variables, form, 1, direction)
         if self.sparse:
+            unroll_for(f"{self.kind} with sparse=True")
             if not is_nested.get() and any(x._rule for x in variables):  # as in a Series of them
                 self._refuse_values()
             found = sparse_slopes(built.first_order().targets, variables, as_graph=is_nested.get())
@@ -194,16 +232,20 @@ class Derivative:
         return built
 
 
-def _direction(arguments: tuple[Any, ...]) -> list[Any]:
-    """The numbers of `hvp`'s `v`, in the order of those of `x`."""
-    if len(arguments) < 2:
-        raise TypeError(f"hvp(f) takes (x, v, *args), got {len(arguments)} positional argument(s)")
-    (_, form), (numbers, its_form) = map(flatten_variables, arguments[:2])
+def _direction(xs: list[Any], form: Form, v: Any) -> list[Any]:
+    """The leaves of `hvp`'s `v`, one for each of `xs`, which have this form."""
+    (numbers, its_form), rolling = flatten_variables(v), rolled_trace()
     if isinstance(form, Array) and isinstance(its_form, Array):
         # SciPy's LinearOperator may pass a column.
         if [n for n in form.shape if n != 1] != [n for n in its_form.shape if n != 1]:
             raise ValueError(f"hvp needs v in the shape of x, {form.shape}, got {its_form.shape}")
-        return numbers
+        return cut_like(rolling, numbers, xs) if rolling else numbers
+    if rolling and any(map(rolling.length_of, xs + numbers)):  # too many to name one by one
+        wanted = list(blocks_of(rolling, form, iter(xs), "v"))
+        given = {x[0]: x[1:] for x in blocks_of(rolling, its_form, iter(numbers), "v")}
+        if {name: x for name, x, _ in wanted} != {name: x for name, (x, _) in given.items()}:
+            unroll_for("hvp with v in another structure than x")
+        return [x for name, _, own in wanted for x in cut_like(rolling, given[name][1], own)]
     by_name = dict(zip(names_of(its_form, "v"), numbers, strict=True))
     names = list(names_of(form, "v"))
     if odd := by_name.keys() ^ set(names):

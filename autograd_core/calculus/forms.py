@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays.rolled import Rolled
 from ..rule import REAL_TYPES, as_operand
 from ..support.elementwise import is_array
 from ..support.labels import is_labelled, labelled_like
@@ -85,12 +86,16 @@ def names_of(form: Form, prefix: str) -> Iterator[str]:
     if isinstance(form, Wrapped):
         yield from names_of(form.parts[0], prefix)
     elif isinstance(form, Container):
-        step = ".{}" if dataclasses.is_dataclass(form.kind) else "[{!r}]"
-        for key, part in zip(form.keys, form.parts, strict=True):
-            yield from names_of(part, prefix + step.format(key))
+        for name, part in named_parts(form, prefix):
+            yield from names_of(part, name)
     elif isinstance(form, Array):
         for index in np.ndindex(form.shape):
             yield prefix + (str(list(index)) if index else "")
+
+
+def named_parts(form: Container, prefix: str) -> Iterator[tuple[str, Form]]:
+    step = ".{}" if dataclasses.is_dataclass(form.kind) else "[{!r}]"
+    return zip([prefix + step.format(key) for key in form.keys], form.parts, strict=True)
 
 
 def is_record(thing: object) -> bool:
@@ -146,6 +151,23 @@ def flatten_array(thing: object, role: str) -> tuple[list[Any], Array]:
     return [as_operand(x, role) for x in array.flat], Array(array.shape)
 
 
+def flatten_long(thing: object, role: str) -> tuple[list[Any], Array]:
+    """Like `flatten_array`, but a stand-in for a long array is one leaf: its vector."""
+    if isinstance(thing, Rolled):
+        return [thing.flat_node()], Array(thing.shape)
+    if _holds_stand_ins(thing):
+        leaves, parts = gather(thing, lambda item: flatten_long(item, role))
+        if isinstance(form := parts.stacked(), Array):
+            return leaves, form
+    return flatten_array(thing, role)
+
+
+def _holds_stand_ins(thing: object) -> bool:
+    if isinstance(thing, list | tuple):
+        return any(map(_holds_stand_ins, thing))
+    return isinstance(thing, Rolled)
+
+
 def flatten_result(thing: Any) -> tuple[list[Any], Form]:
     """What a function returned. A rectangular list counts as an array."""
     role = "a compiled function's result"
@@ -154,7 +176,7 @@ def flatten_result(thing: Any) -> tuple[list[Any], Form]:
     if is_labelled(thing) or (isinstance(thing, np.ma.MaskedArray | np.matrix) and thing.ndim):
         return flatten_wrapped(thing, role)
     if not (isinstance(thing, Mapping | tuple | list) or is_record(thing)):
-        return flatten_array(thing, role)
+        return flatten_long(thing, role)
     leaves, form = gather(thing, flatten_result)
     return leaves, form.stacked() if isinstance(thing, list) else form
 
@@ -193,14 +215,12 @@ def boxed(values: list[Any]) -> NDArray[np.object_]:
 
 
 def holds_values(thing: object) -> bool:
+    if isinstance(thing, (Value, Rolled)):  # first, since a stand-in passes for an ndarray too
+        return True
     if isinstance(thing, np.ndarray):
         return thing.dtype == object and any(map(holds_values, thing.flat))
     if isinstance(thing, REAL_TYPES):
         return False
     if isinstance(thing, Mapping):
         return any(map(holds_values, thing.values()))
-    return (
-        any(map(holds_values, thing))
-        if isinstance(thing, list | tuple)
-        else isinstance(thing, Value)
-    )
+    return isinstance(thing, list | tuple) and any(map(holds_values, thing))

@@ -12,16 +12,18 @@ from numpy.typing import NDArray
 from .. import ops
 from ..backward import adjoints, topological_order
 from ..functions import total
-from ..rule import Primitive, as_operand, flat
+from ..rule import Primitive, as_operand
 from ..support.elementwise import is_array
 from ..support.limits import find_limit
 from ..support.nonfinite import is_overheard, warn_non_finite, warn_once
-from ..support.observer import current_observer, is_nested, report_escape
-from ..support.staleness import refuse_if_stale
-from ..tracing.nodes import Traced
+from ..support.observer import is_nested
+from ..tracing.rows.moves import Move
 from ..tracing.sweep import reverse_sweep
-from ..value import Value
-from .forms import boxed, flatten_array, reader
+from ..value import Value, next_serial
+from .forms import boxed, flatten_long, reader
+from .leaves import rebuilt, rolled_trace, unroll_for
+from .linearisation import passing_positions, refuse_unless_current
+from .rolled_slopes import first_slopes
 
 
 def slopes_as_numbers(outputs: Sequence[Value], xs: Sequence[Value], warns: bool) -> list[float]:
@@ -57,26 +59,12 @@ def slopes_as_values(output: Value, xs: Sequence[Value]) -> list[Value]:
 
     def edges(node: Value) -> Iterable[tuple[Value, Any]]:
         rule, operands = cast(Primitive, node._rule), cast(Any, node._operands)
-        active = [
-            position
-            for position, operand in enumerate(operands)
-            if type(operand) is not float
-            and operand in depends
-            and (rule.variadic or rule.partials[position] is not flat)
-        ]
+        active = passing_positions(node, depends)
         return zip([operands[i] for i in active], rule.slopes(operands, node, active), strict=True)
 
     slopes = reverse_sweep(output, reversed(crossed), edges, total)
     # A new node for each, since a slope may be one of the user's own: x's in x * y is y.
     return [as_new_node(slopes.get(x, 0.0)) for x in xs]
-
-
-def refuse_unless_current(nodes: Sequence[Value]) -> None:
-    """Partials that are worked out again must be those that the nodes were made with."""
-    if not current_observer.get():  # a trace learns of edits as they happen
-        refuse_if_stale(nodes)
-    elif not all(isinstance(node, Traced) for node in nodes):
-        report_escape("differentiates a graph that was built before the call")
 
 
 def as_new_node(number: Value | float) -> Value:
@@ -107,11 +95,24 @@ def gradients(y: Value, xs: Value | Iterable[Value], create_graph: bool = False)
     """
     output = as_value(as_operand(y, "gradients' y"))
     listed = list(xs) if isinstance(xs, Iterable) and not is_array(xs) else xs
-    nodes, form = flatten_array(listed, "gradients' xs")
+    since = next_serial()
+    nodes, form = flatten_long(listed, "gradients' xs")
     for node in nodes:
         if not isinstance(node, Value):
             raise TypeError(f"gradients needs xs to be Values of y's graph, got {node!r}")
+    if rolling := rolled_trace():
+        # `x[0]` and `x[1:]` are nodes of their own here, and so would miss the other uses of `x`.
+        if any(x._serial > since or _is_moved(x) for x in nodes):
+            unroll_for("gradients by part of a long array")
+        return rebuilt(form, list(map(as_new_node, first_slopes(rolling, [output], nodes))))
     return reader(form)(all_slopes([output], nodes, create_graph or is_nested.get(), warns=True))
+
+
+def _is_moved(node: Value) -> bool:
+    """Whether it holds numbers that other nodes hold too, and has only moved them."""
+    if node._rule is ops.TOTAL:
+        return any(getattr(x._rule, "kind", None) in ("place", "unit") for x in node.inputs)
+    return isinstance(node._rule, Move) and node._rule.is_linear and node._rule.kind != "sum"
 
 
 def all_slopes(

@@ -10,14 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import ops
+from ..support.callers import user_line
 from ..support.observer import current_observer, observed_by, report_escape, require
 from ..tracing.loops import loop_on_floats
 from ..tracing.nodes import Traced
 from ..tracing.passes import dependents, evaluate, without_variadics
 from ..tracing.recorder import Recorder
+from ..tracing.rows.rolling import Unroll
 from ..tracing.tape import FIXED_POWERS, Tape, read_tape
 from ..value import Value, next_serial, numbers_of
 from .forms import Array, boxed, flatten_array, reader
+from .leaves import rolled_trace
 from .root_rule import Equation, solver_for
 from .root_search import NO_CONVERGENCE, NO_SIGN_CHANGE, Linearised, Vector, search
 
@@ -39,7 +42,13 @@ def root(f: Callable[[Any], Any], guess: Any = None, bracket: Any = None) -> Any
     (1.0, 0.25)
     """
     start, ends, form = _read_arguments(f, guess, bracket)
-    traced = _trace(f, form, numbers_of(start))
+    try:
+        traced = _trace(f, form, numbers_of(start))
+    except Unroll as request:  # an equation is made of numbers, and has met a long array
+        raise Unroll(request.length, f"root at {user_line()}") from None
+    if rolling := rolled_trace():
+        for length in filter(None, map(rolling.length_of, [*start, *ends, *traced.parameters])):
+            rolling.unroll(length, "root")
     if traced.obstacle:
         # Its tape holds only near one point. So search by calling f, and keep the last tape.
         report_escape(traced.obstacle)

@@ -16,7 +16,7 @@ from .forms import (
     Array,
     Constant,
     Form,
-    flatten_array,
+    flatten_long,
     flatten_wrapped,
     gather,
     is_record,
@@ -39,7 +39,7 @@ def flatten_variables(argument: Any) -> tuple[list[Any], Form]:
     if isinstance(argument, Mapping):
         return gather(argument, flatten_variables)
     if not isinstance(argument, list | tuple):
-        return flatten_array(argument, _ROLE)
+        return flatten_long(argument, _ROLE)
     if all(isinstance(x, _NUMBERS) for x in argument):
         return [as_operand(x, _ROLE) for x in argument], Array((len(argument),))
     leaves, form = gather(argument, flatten_variables)
