@@ -158,4 +158,6 @@ def _each(
     """Run an algorithm, whose result has this `shape`, on each matrix of the broadcast `stacks`."""
     outer, matrices = matrices_of(*stacks)
     results = [algorithm(*each) for each in matrices]
-    return np.array(results, dtype=object).reshape(outer + shape)
+    for _ in shape:  # np.array would ask each entry whether it is an array
+        results = [part for result in results for part in result]
+    return np.fromiter(results, object, len(results)).reshape(outer + shape)

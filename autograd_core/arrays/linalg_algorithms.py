@@ -7,12 +7,14 @@ anything branch on a traced number, so one compiled path serves every matrix.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from dataclasses import dataclass
+from typing import Any, cast
 
 from numpy.linalg import LinAlgError
 
 from .. import ops
 from ..functions import dot, total
+from ..support.lazy import cached_property
 from ..support.observer import current_observer, require
 
 Vector = list[Any]
@@ -72,12 +74,23 @@ def _divisor(pivot: Any) -> Any:
     return _choose(pivot == 0.0, 1.0, pivot)
 
 
-class Factors(NamedTuple):
+@dataclass(frozen=True)
+class Factors:
     """PA = LU."""
 
     triangles: Matrix  # U, with -L below its diagonal
     origins: Vector  # the row of A that each row came from
     swaps: Vector
+
+    @cached_property
+    def permutation(self) -> list[int | Vector]:
+        """For `solve`. A traced origin cannot be an index, and so becomes its row of P."""
+        require_invertible(self.triangles)
+        every = range(len(self.origins))
+        return [
+            int(x) if type(x) is float else [ops.equal(x, float(i)) for i in every]
+            for x in self.origins
+        ]
 
 
 def factor_lu(matrix: Matrix) -> Factors:
@@ -137,28 +150,21 @@ def _picked(row_of_p: Vector, b: Vector) -> Any:
 
 def solve(matrix: Matrix, columns: Matrix) -> Matrix:
     """For each of `columns`, the x for which `matrix @ x` is that column."""
-    factors, origins, _ = factor_lu(matrix)
-    require_invertible(factors)
-    permuted: Matrix = []
-    for origin in origins:
-        if type(origin) is float:
-            permuted.append([b[int(origin)] for b in columns])
-        else:  # traced, so it cannot be an index
-            row_of_p = [ops.equal(origin, float(i)) for i in range(len(matrix))]
-            permuted.append([_picked(row_of_p, b) for b in columns])
-    solutions = []
-    for j in range(len(columns)):
+    factors, solutions = factor_lu(matrix), []
+    permutation = factors.permutation
+    for b in columns:
         y: Vector = []
-        for i, row in enumerate(factors):
-            y.append(_plus_products(permuted[i][j], row[:i], y))
-        solutions.append(substitute(factors, y, lower=False))
+        for row, origin in zip(factors.triangles, permutation, strict=True):
+            start = b[origin] if isinstance(origin, int) else _picked(origin, b)
+            y.append(_plus_products(start, row[: len(y)], y))
+        solutions.append(substitute(factors.triangles, y, lower=False))
     return solutions
 
 
 def slogdet(matrix: Matrix) -> tuple[Any, Any]:
-    factors, _, swaps = factor_lu(matrix)
-    sign = _sign_after(swaps)
-    pivots = [row[i] for i, row in enumerate(factors)]
+    factors = factor_lu(matrix)
+    sign = _sign_after(factors.swaps)
+    pivots = [row[i] for i, row in enumerate(factors.triangles)]
     for pivot in pivots:
         sign *= ops.step(pivot) - ops.step(-pivot)
     return sign + 0.0, total([ops.log(abs(pivot)) for pivot in pivots])  # -0.0 + 0.0 is 0.0

@@ -16,7 +16,8 @@ def entries_of(nested: Any, name: str) -> NDArray[Any]:
     if np.ma.is_masked(nested):
         raise TypeError(f"{name} cannot use masked entries. Give them a value with .filled(value).")
     given = np.asarray(nested, dtype=object)
-    return np.array([as_operand(x, name) for x in given.flat], dtype=object).reshape(given.shape)
+    entries = [as_operand(x, name) for x in given.flat]
+    return np.fromiter(entries, object, given.size).reshape(given.shape)
 
 
 def result_of(entries: NDArray[Any]) -> Any:

@@ -24,7 +24,7 @@ def dots(rows: Sequence[Sequence[Any]], columns: Sequence[Sequence[Any]]) -> lis
     entries, lines = [], list(map(_read, columns))
     for row, ws, in_row, row_nodes in map(_read, rows):
         for column, xs, in_column, column_nodes in lines:
-            out = reduce(add, map(mul, ws, xs), -0.0) + 0.0
+            out: Any = reduce(add, map(mul, ws, xs), -0.0) + 0.0
             if inputs := row_nodes + column_nodes:
                 for_row = xs if in_row is None else tuple(compress(xs, in_row))
                 for_column = ws if in_column is None else tuple(compress(ws, in_column))

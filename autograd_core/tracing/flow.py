@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache
-from itertools import compress, count
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from ..rule import Primitive, flat
 from .tape import Slots, Structure
 
 Marks = NDArray[np.bool_]
+_ALWAYS_SEARCHED = 20  # steps
 
 
 def spread(marks: Marks, sources: Slots, targets: Slots) -> Marks:
@@ -31,14 +31,14 @@ class TapeActivity:
         users, operands, counts = structure.users, structure.operands, np.diff(structure.starts)
         widest = int(counts.max(initial=1))
         can_pass = structure.by_rule(lambda rule: _not_flat(rule, widest))
-        passes = can_pass[np.arange(widest) < counts[:, None]]
+        self._is_operand = np.arange(widest) < counts[:, None]
+        passes = can_pass[self._is_operand]
         is_active = np.zeros(structure.size, bool)
         is_active[list(variables)] = True
         self.is_active = spread(is_active, operands[passes], users[passes])
         self.passes: Marks = passes & self.is_active[operands]  # for each of `structure.operands`
-        self._starts = structure.starts
-        self._onward = operands[self.passes]
-        edges = np.bincount(users[self.passes], minlength=structure.size)
+        self._users, self._onward = users[self.passes], operands[self.passes]
+        edges = np.bincount(self._users, minlength=structure.size)
         self._onward_starts = np.concatenate([[0], edges.cumsum()])
 
     def __contains__(self, slot: int) -> bool:
@@ -47,21 +47,34 @@ class TapeActivity:
     @property
     def positions(self) -> list[tuple[int, ...]]:
         """For each step in turn, where it passes a gradient."""
-        flags, starts = self.passes.tobytes(), self._starts.data
-        listed = cache(lambda group: tuple(compress(count(), group)))
-        return list(map(listed, map(flags.__getitem__, map(slice, starts, starts[1:]))))
+        table = np.zeros_like(self._is_operand)
+        table[self._is_operand] = self.passes
+        widest = table.shape[1]
+        masks = (
+            table @ np.array([1 << i for i in range(widest)], int if widest < 64 else object)
+        ).tolist()
+        listed = {mask: tuple(i for i in range(widest) if mask >> i & 1) for mask in set(masks)}
+        return list(map(listed.__getitem__, masks))
 
     def sweep_order(self, target: int) -> Slots:
         """The steps that an active target's gradient passes through, last first."""
-        starts, onward = self._onward_starts.data, self._onward.data
-        seen, frontier = bytearray(len(self.is_active)), [target]
-        for slot in frontier:  # grows as it goes
-            for operand in onward[starts[slot] : starts[slot + 1]]:
-                if not seen[operand]:
-                    seen[operand] = True
-                    frontier.append(operand)
-        order: Slots = np.sort(frontier)[::-1]
+        order = self._behind(target)[::-1]
         return order.compress(self._onward_starts[order] < self._onward_starts[order + 1])
+
+    def _behind(self, target: int) -> Slots:
+        """A search serves an entry of a sparse Jacobian. For a loss, one pass is quicker."""
+        starts, onward = self._onward_starts.data, self._onward.data
+        seen, frontier, most = {target}, [target], _ALWAYS_SEARCHED + len(self.is_active) // 16
+        for slot in frontier:  # grows as it goes
+            if len(frontier) > most:
+                marks, before = np.arange(len(self.is_active)) == target, starts[target + 1]
+                edges = self._users[:before][::-1], self._onward[:before][::-1]
+                return np.flatnonzero(spread(marks, *edges))
+            for operand in onward[starts[slot] : starts[slot + 1]]:
+                if operand not in seen:
+                    seen.add(operand)
+                    frontier.append(operand)
+        return np.sort(frontier)
 
 
 def _not_flat(rule: Primitive, width: int) -> list[bool]:

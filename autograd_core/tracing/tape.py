@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .. import ops
 from ..rule import Primitive, flat
 from ..support.lazy import cached_property
-from ..value import Value, next_serial, numbers_of
+from ..value import Value, next_serial
 from .recorder import Recorder
 
 Slots = NDArray[np.int64]
@@ -120,7 +120,8 @@ class Tape:
 
 def serials_of(things: Sequence[Value | float]) -> Slots:
     """Each `Value`'s serial number, and -1 for each float."""
-    return np.fromiter(map(getattr, things, repeat("_serial"), repeat(-1)), np.int64, len(things))
+    serials = [x._serial if isinstance(x, Value) else -1 for x in things]
+    return np.fromiter(serials, np.int64, len(things))
 
 
 def positions_in(known: Slots, wanted: Slots) -> Slots:
@@ -143,7 +144,8 @@ def read_tape(
     # Whole arrays at a time: a wide layer has a million operands.
     things: list[Any] = [*recorder.operands, *outputs]
     serials = serials_of(things)
-    counts: Slots = np.diff([0, *recorder.ends])
+    ends = np.fromiter(recorder.ends, np.int64)
+    counts = ends - np.append(0, ends)[:-1]
     is_new = serials >= since
     made, given = (np.full(next_serial() - since, -1) for _ in range(2))  # by serial number
     made[serials_of(recorder.made) - since] = np.arange(len(recorder.made))
@@ -160,9 +162,11 @@ def read_tape(
     )
     live = list(map(things.__getitem__, kept[is_live][first_uses].tolist()))
     fixed = list(map(things.__getitem__, kept[is_constant].tolist()))
-    if any(map(getattr, fixed, repeat("_rule"), repeat(None))):
-        raise Untraceable("does part of its work in another thread")
-    constants = np.array(numbers_of(fixed), np.float64)
+    for i in np.flatnonzero(serials[is_constant] >= 0).tolist():  # leaves that the function made
+        if fixed[i]._rule:
+            raise Untraceable("does part of its work in another thread")
+        fixed[i] = fixed[i]._number
+    constants = np.array(fixed, np.float64)
 
     sizes = (len(inputs), len(live), len(constants))
     slots[is_live] = len(inputs) + which
@@ -187,12 +191,11 @@ def _needed_steps(makers: Slots, counts: Slots) -> NDArray[np.bool_]:
     """
     uses = np.bincount(makers[makers >= 0], minlength=len(counts))
     if unused := np.flatnonzero(uses == 0).tolist():
-        left, listed, starts = uses.tolist(), makers.tolist(), [0, *counts.cumsum().tolist()]
+        left, listed, starts = uses.data, makers.data, np.append(0, counts.cumsum()).data
         for step in unused:  # grows as it goes
             for maker in listed[starts[step] : starts[step + 1]]:
                 if maker >= 0:
                     left[maker] -= 1
                     if not left[maker]:
                         unused.append(maker)
-        uses[unused] = 0
     return uses > 0

@@ -29,7 +29,7 @@ def outputs_of(structure):
     return [numbers[x] for x in structure.outputs]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(25), 90, 150])
 def test_whole_tape_passes_agree_with_going_step_by_step(seed):
     tape = without_variadics(given := random_tape(seed))
     assert not any(rule.variadic for rule in tape.rules)
