@@ -9,7 +9,7 @@ from types import CodeType
 
 # Functions, methods, attributes and keywords by which NumPy and pandas write in place.
 _WRITERS = {
-    *("out", "output", "inplace", "copy", "overwrite_a", "overwrite_b", "overwrite_input"),
+    *("out", "output", "inplace", "overwrite_a", "overwrite_b", "overwrite_input"),
     *("at", "copyto", "fill", "fill_diagonal", "nan_to_num", "partition", "place", "put"),
     *("put_along_axis", "putmask", "resize", "setfield", "shuffle", "sort", "update", "insert"),
     *("pop", "setitem", "__setitem__", "iadd", "isub", "imul", "itruediv"),
