@@ -153,8 +153,9 @@ for _rule in (ops.exp, ops.expm1, ops.log, ops.log1p, ops.tanh, ops.sinh, ops.co
     FORMS[_rule] = partial(_elementary, _rule.name, getattr(vector_math, _rule.name))
 for _base, _rule in ((2, elementary.log2), (10, elementary.log10)):
     FORMS[_rule] = partial(_elementary, _rule.name, partial(vector_pairs.logarithm, _base))
+FORMS[ops.atan] = partial(_elementary, "atan", vector_math.atan)
 FORMS[ops.erfc] = partial(_elementary, "erfc", vector_pairs.erfc)
-for _rule in (ops.tan, ops.asin, ops.acos, ops.atan, ops.atan2, ops.hypot):
+for _rule in (ops.tan, ops.asin, ops.acos, ops.atan2, ops.hypot):
     FORMS[_rule] = partial(_libm, _rule.name)
 for _rule in (elementary.cbrt, rounding.fmod):
     FORMS[_rule] = partial(_libm, _rule.name)

@@ -31,6 +31,7 @@ _HALF_PI = [
         "0x1.b839a252049c1p-104",
     )
 ]
+_QUARTER_PI_LOW = 3.061616997868383e-17  # what math.pi / 4 leaves out
 LARGEST_ANGLE = 1e5
 LARGEST_EXPONENT = 750.0  # beyond it, exp is 0 or inf
 _SQRT_HALF_BITS = 0x3FE6_A09E_667F_3BCD
@@ -185,6 +186,18 @@ def sine(x: Real, quarter_turns: int) -> Real:
     quadrant = rounded.bits() + quarter_turns
     size = quadrant.binary("and", 1).equals(0).choose(x.equals(0.0).choose(x, sin_r), cos_r)
     return x.like(quadrant.binary("and", 2).equals(0).choose(size, -size))
+
+
+def atan(x: Real) -> Real:
+    """Turned back by 0, 1 or 2 eighths of a circle, the tangent is small enough for a series."""
+    size = abs(x)
+    is_middle, is_high = size > math.sqrt(2.0) - 1.0, size > math.sqrt(2.0) + 1.0
+    eighths = is_high.choose(2.0, is_middle.choose(x.like(1.0), 0.0))
+    above = is_high.choose(-1.0, size - eighths)
+    t = above / is_high.choose(size, is_middle.choose(size + 1.0, 1.0))
+    series = polynomial(t * t, [(-1) ** n / (2 * n + 1) for n in range(1, 21)])
+    rest = t + (t * (t * t)).fma(series, eighths * _QUARTER_PI_LOW)
+    return x.like(eighths.fma(math.pi / 4.0, rest)).intrinsic("copysign", x)
 
 
 @cache

@@ -106,7 +106,7 @@ def _erfc_variable(x: Any) -> Any:
 @cache
 def _erfc_series() -> list[float]:
     """`(x + ½) exp(x²) erfc(x) - ½`, which is nearly level, as a polynomial in `_erfc_variable`."""
-    t = 0.875 * np.cos(np.linspace(0, math.pi, 1500)) - 0.125
+    t = 0.875 * np.cos(np.linspace(0, math.pi, 390)) - 0.125
     x = np.round(2**20 * 3.75 * (1 + t) / (1 - t)) / 2**20  # few digits, so the squares are exact
     heights = [(point + 0.5) * math.erfc(point) * math.exp(point * point) - 0.5 for point in x]
     return vector_math.fitted(_erfc_variable(x), heights, 22)

@@ -19,6 +19,7 @@ EXACT = {
     ag.cosh: mpmath.cosh,
     ag.sin: mpmath.sin,
     ag.cos: mpmath.cos,
+    ag.atan: mpmath.atan,
     ag.erf: mpmath.erf,
     ag.sigmoid: lambda x: 1 / (1 + mpmath.exp(-x)),
     ag.softplus: lambda x: mpmath.log1p(mpmath.exp(x)),
@@ -38,7 +39,7 @@ def test_vector_maths_is_within_4_ulp_over_the_whole_range(target, rule):
     with mpmath.workdps(40):
         for x, found in zip(points.tolist(), jit(rule).map(points).tolist(), strict=True):
             eager = rule(x)
-            has_levelled = abs(x) > 1000 and rule not in (ag.log, ag.log1p, ag.sin, ag.cos)
+            has_levelled = abs(x) > 1000 and rule not in (ag.log, ag.log1p, ag.sin, ag.cos, ag.atan)
             if has_levelled or not (x and math.isfinite(eager)):
                 assert repr(found) == repr(eager), x
             else:
