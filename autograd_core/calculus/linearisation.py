@@ -27,7 +27,19 @@ class Carriage(NamedTuple):
     """What a move has in place of a partial: being linear, it is its own derivative."""
 
     move: Move
-    index: tuple[Number, ...]  # the operand of a gather or a scatter that says where
+    where: tuple[Number, ...]  # the index of a gather or a scatter
+
+
+class Scaled(NamedTuple):
+    """A vector's cotangent, with the number that came through a sum kept apart as a factor.
+
+    The number may depend on that sum, as under log(sum(x)). Kept apart, it does not make the rows
+    wait for a second pass.
+    """
+
+    factor: Value
+    rows: Number
+    length: int
 
 
 def passing_positions(node: Value, moving: Any) -> list[int]:
@@ -109,18 +121,38 @@ class Linearisation:
 
     def cotangents(self, output: Value, nodes: Iterator[Value]) -> list[Number]:
         """The slope of `output`, which is no vector, for each variable. `nodes` are last first."""
-        found = reverse_sweep(output, nodes, self.edges.__getitem__, total, self._backwards)
-        return [found.get(x, 0.0) for x in self.xs]
+        found = reverse_sweep(output, nodes, self.edges.__getitem__, self._total, self._backwards)
+        return [self._multiplied_out(found.get(x, 0.0)) for x in self.xs]
 
     def _forwards(self, tangent: Number, partial: Any) -> Any:
         if type(partial) is Carriage:
-            return self._carry(partial.move, tangent, partial.index)
+            return self._carry(partial.move, tangent, partial.where)
         return times(tangent, partial)
 
-    def _backwards(self, cotangent: Number, partial: Any) -> Any:
-        if type(partial) is Carriage:
-            return self._carry(partial.move.transpose, cotangent, partial.index)
-        return times(cotangent, partial)
+    def _backwards(self, cotangent: Number | Scaled, partial: Any) -> Any:
+        rule = partial.move.transpose if type(partial) is Carriage else None
+        if isinstance(cotangent, Scaled):
+            rows = self._backwards(cotangent.rows, partial)
+            if length := rule.length if rule else cotangent.length:
+                return Scaled(cotangent.factor, rows, length)
+            return times(cotangent.factor, rows)
+        if not rule:
+            return times(cotangent, partial)
+        if rule.kind == "spread" and rule.length and isinstance(cotangent, Value):
+            return Scaled(cotangent, 1.0, rule.length)
+        return self._carry(rule, cotangent, partial.where)
+
+    def _total(self, terms: list[Any]) -> Number | Scaled:
+        first = terms[0]
+        if all(isinstance(x, Scaled) and x.factor is first.factor for x in terms):
+            return Scaled(first.factor, total([x.rows for x in terms]), first.length)
+        return total(list(map(self._multiplied_out, terms)))
+
+    def _multiplied_out(self, cotangent: Number | Scaled) -> Number:
+        if not isinstance(cotangent, Scaled):
+            return cotangent
+        factor = self._carry(move("spread", None, cotangent.length), cotangent.factor, ())
+        return cast(Number, times(factor, cotangent.rows))
 
     def _carry(self, rule: Move, x: Number, index: tuple[Number, ...]) -> Number:
         """`x` after a move. What is the same in every row needs none of those that read rows."""

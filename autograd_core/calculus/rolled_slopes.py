@@ -6,7 +6,6 @@ Each gives *leaves*: numbers and vectors which, laid end to end, are the answer 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import cast
 
 from ..functions import Number, total
 from ..support.callers import user_line
@@ -128,4 +127,4 @@ def _interleaved(rolling: Rolling, columns: Sequence[Number], rows: int) -> list
         return []
     places = [move("place", rows, rows * width, start, width) for start in range(width)]
     placed = [rolling.moved(*pair) for pair in zip(places, columns, strict=True)]
-    return [placed[0] if width == 1 else cast(Value, total(placed))]
+    return [placed[0] if width == 1 else total(placed)]

@@ -18,7 +18,8 @@ from ..support.nonfinite import one_warning
 from ..tracing.sweep import add_up, reverse_sweep, times
 from ..value import Value, numbers_of
 from .forms import Array, Container
-from .graphs import refuse_unless_current, slopes_as_numbers
+from .graphs import slopes_as_numbers
+from .linearisation import refuse_unless_current
 
 Edges = dict[Value, list[tuple[Value, Any]]]  # each node's operands, with their partials
 _FEW_VARIABLES = 32

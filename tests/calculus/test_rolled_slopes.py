@@ -237,6 +237,14 @@ def test_a_hessian_costs_about_a_product_and_a_sum_for_each_entry_of_a_triangle(
     assert counts["chain"] + counts["mul"] < 210 + 20 + 15
 
 
+def test_rows_do_not_wait_for_a_sum_that_only_scales_their_cotangent():
+    def f(p, x):
+        return np.log(np.sum(np.exp(x @ p)))
+
+    assert operations(grad(f), P, np.ones((50, 3)))["spread"] == len(P)
+    assert_same(rolled(grad(f), P, X), np.exp(X @ P) @ X / np.sum(np.exp(X @ P)))
+
+
 def test_hvp_of_a_chain_needs_no_sum():
     counts = operations(hvp(rosenbrock), np.ones(50), np.ones(50))
     assert not counts["sum"] + counts["spread"]
