@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 from ... import ops
-from ...rule import Primitive, flat
 from ...tracing.passes import jumps
 from ...tracing.rows.moves import move
 from ...tracing.tape import FIXED_POWERS
 from .graph import Graph, Node, behind, moved, work
 
 _WITHOUT_POLES = {rule for exponent, rule in FIXED_POWERS.items() if exponent > 0}
+# Their values do not jump. Their slopes do, but those are steps of their own by now.
+_KINKS = {ops.absolute, ops.relu, ops.maximum, ops.minimum}
 
 
 def _plain_product(a: Any, b: Any) -> Any:
@@ -21,12 +23,12 @@ def _plain_product(a: Any, b: Any) -> Any:
 
 
 # `chain`, but for giving nan where 0 meets inf. That shows in the results, and we start again.
-PLAIN_CHAIN = Primitive("plain chain", ops.multiply.forward, (flat, flat), form=_plain_product)
+PLAIN_CHAIN = replace(ops.multiply, name="plain chain", form=_plain_product)
 
 
 def feeding_jumps(nodes: Sequence[Node], guards: Sequence[Node], past_sums: bool) -> set[Node]:
     """What a comparison, a kink, an index or a guard depends on. `nodes` are oldest first."""
-    jumping = set(filter(jumps, {x.rule for x in nodes if x.kind == "work"}))
+    jumping = set(filter(jumps, {x.rule for x in nodes if x.kind == "work"} - _KINKS))
     found = set(guards)
     for node in reversed(nodes):
         if node.rule in jumping or (node in found and (past_sums or node.kind != "sum")):
@@ -46,7 +48,20 @@ def weaken_chains(graph: Graph) -> bool:
     chains = [x for x in nodes if x.rule is ops.chain and x not in hidden]
     for node in chains:
         node.rule = PLAIN_CHAIN
+    _factor_sums(nodes)
     return bool(chains)
+
+
+def _factor_sums(nodes: Sequence[Node]) -> None:
+    """Σ c·x is c·Σ x, which saves a pass if Σ x is known, as it is in a softmax's gradient."""
+    sums: dict[Node, Node] = {}
+    for node in nodes:
+        if node.kind == "sum":
+            (term,) = node.operands
+            for c, x in (term.operands, term.operands[::-1]) if term.rule is PLAIN_CHAIN else ():
+                if x in sums and not c.length:
+                    node.rule, node.kind, node.operands = PLAIN_CHAIN, "work", (c, sums[x])
+            sums[term] = node
 
 
 def trouble_in(graph: Graph, watch_poles: bool) -> Node:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from math import inf
 from typing import NamedTuple
 
 from ... import ops
@@ -93,7 +94,7 @@ class Phrasebook:
 
 
 def _size(node: Node) -> int:
-    return size_of(node.rule) if node.length else 4  # a reduction takes up a register
+    return size_of(node.rule) if node.length else 3
 
 
 class _Steps:
@@ -125,6 +126,10 @@ class _Steps:
         operands, users = self.operands, self.users
         waiting = {x: len({y for y in operands[x] if y.length and y in operands}) for x in operands}
         unused = {x: len(users[x]) for x in users}
+        # The operand with the most behind it goes first, so that the others need not be kept.
+        bulk: dict[Node, int] = {}
+        for x in sorted(operands, key=by_order):
+            bulk[x] = 1 + sum(bulk.get(y, 0) for y in set(operands[x]) if y.length)
         done: dict[Node, None] = {}
         pending = [x for x in reversed(self.ends) if x in operands]
         while pending:
@@ -133,7 +138,7 @@ class _Steps:
                 pending.pop()
             elif waiting[node]:
                 needed = [x for x in operands[node] if x.length and x in operands and x not in done]
-                pending += sorted(needed, key=by_order, reverse=True)
+                pending += sorted(needed, key=lambda x: (bulk[x], -x.order))
             else:
                 done[node] = None
                 for x in set(operands[node]):
@@ -150,12 +155,18 @@ class _Steps:
 def _cut(run: list[Node], steps: _Steps) -> Iterator[list[Node]]:
     """Cut where few results cross. That depends only on nearby steps, so repeats are cut alike."""
     position = {node: i for i, node in enumerate(run)}
-    changes = [0] * (len(run) + 1)
+    changes, sizes = [0] * (len(run) + 1), [0]
+    last_named: dict[Node, int] = {}
     for i, node in enumerate(run):
         near = [j for x in steps.users.get(node, ()) if (j := position.get(x, i)) <= i + _NEAR]
         changes[i + 1] += 1
         changes[max(near, default=i) + 1] -= 1
-    crossing, sizes = list(accumulate(changes)), [0, *accumulate(map(_size, run))]
+        # Each vector in memory needs a register for its address, and those are few.
+        far = [x for x in steps.operands[node] if x.length and last_named.get(x, -inf) < i - _NEAR]
+        in_memory = len(far) + (len(near) < len(steps.users.get(node, ())))
+        sizes.append(sizes[-1] + _size(node) + 3 * in_memory)
+        last_named |= dict.fromkeys([node, *steps.operands[node]], i)
+    crossing = list(accumulate(changes))
     start = 0
     while start < len(run):
         stop = start + 1
