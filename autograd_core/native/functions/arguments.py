@@ -30,6 +30,7 @@ from ...value import Value
 from .integers import SMALL, Integers
 
 _FLOAT64 = np.dtype(np.float64)
+_READ_AS = {"f": _FLOAT64, "b": np.dtype(bool)} | dict.fromkeys("iu", np.dtype(np.int64))
 _PLAIN_ARRAYS = (np.ndarray, np.memmap, ValueArray)
 # Equal ones are interchangeable. A method is made afresh at each mention, and compares by identity.
 _BY_VALUE = {int, bool, str, bytes, NoneType, range, frozenset, MethodType, BuiltinMethodType}
@@ -67,8 +68,8 @@ class Long:
 
     __slots__ = ("flat",)
 
-    def __init__(self, flat: NDArray[Any]) -> None:
-        self.flat = flat
+    def __init__(self, array: NDArray[Any]) -> None:
+        self.flat = array.astype(_READ_AS[array.dtype.kind], "C", copy=False).ravel()
 
 
 def split(thing: Any, inputs: list[Any], shortest: int = NEVER) -> Any:
@@ -131,15 +132,28 @@ def split(thing: Any, inputs: list[Any], shortest: int = NEVER) -> Any:
 def _stays_rolled(thing: Any, shortest: int) -> bool:
     if type(thing) not in _PLAIN_ARRAYS or thing.size < shortest:
         return False
-    # Arithmetic on narrower integers wraps around, which floats would not repeat.
-    is_readable = thing.dtype.kind in "fb" or thing.dtype == np.int64
+    if 0 in thing.strides and thing.size > MAX_OPERATIONS:  # it would have to be written out
+        return False
+    is_readable = thing.dtype.kind == "f" or np.can_cast(thing.dtype, np.int64)
     return is_readable and is_long(thing.shape, shortest)
 
 
+def _is_by_columns(array: Any) -> bool:
+    """As a frame's `to_numpy()` is. Its transpose is then read, and nothing is copied."""
+    return bool(array.ndim > 1 and abs(array.strides[0]) < abs(array.strides[-1]))
+
+
 def _split_long(array: Any, inputs: list[Any]) -> Any:
-    kept = _FLOAT64 if array.dtype.kind == "f" else array.dtype
-    inputs.append(Long(np.ascontiguousarray(array, kept).ravel()))
-    return Long, array.shape, kept
+    by_columns = _is_by_columns(array)
+    inputs.append(Long(array.T if by_columns else array))
+    return Long, array.shape, array.dtype, by_columns
+
+
+def _stand_in(array: Any, source: Value) -> Any:
+    dtype = _FLOAT64 if array.dtype.kind == "f" else array.dtype
+    if _is_by_columns(array):
+        return Rolled.of(source, array.shape[::-1], dtype).T
+    return Rolled.of(source, array.shape, dtype)
 
 
 def _split_array(array: Any, inputs: list[Any]) -> Any:
@@ -170,9 +184,7 @@ def substitute(thing: Any, inputs: Iterator[Value], shortest: int = NEVER) -> An
     if _is_plain_record(thing):
         return new_record(type(thing), substitute(items_of(thing), inputs, shortest))
     if _stays_rolled(thing, shortest):
-        return Rolled.of(
-            next(inputs), thing.shape, float if thing.dtype.kind == "f" else thing.dtype
-        )
+        return _stand_in(thing, next(inputs))
     if type(thing) in _PLAIN_ARRAYS:
         array = np.asarray(thing)
         if array.dtype == object:
