@@ -79,7 +79,7 @@ def split(thing: Any, inputs: list[Any], shortest: int = NEVER) -> Any:
     """
     kind = type(thing)
     if kind is np.ndarray and thing.dtype is _FLOAT64 and thing.ndim:
-        if (size := thing.size) >= shortest and is_long(thing.shape, shortest):
+        if (size := thing.size) >= shortest and _stays_rolled(thing, shortest):
             return _split_long(thing, inputs)
         if size > MAX_OPERATIONS:
             refuse_if_too_large(thing)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,7 +38,8 @@ def trace_call(call: Call, roots: Sequence[Any], is_exact: bool = False) -> Trac
                 raise
             if isinstance(reason.__cause__, IndexError):
                 raise reason.__cause__ from None
-            raise Unroll(max(used[-1].lengths.values()), f"code that {reason}") from None
+            rows = statistics.mode(used[-1].lengths.values())  # not a matrix's flat size
+            raise Unroll(max(rows, call.shortest), f"code that {reason}") from None
     return trace_call(call, roots, is_exact=True)
 
 
