@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from functools import partial, reduce
 from itertools import accumulate
@@ -14,7 +13,7 @@ from .. import ops
 from ..functions import total
 from ..rule import Symbolic
 from ..support.advice import STORE, explain_refusal, no_array_struct, refuse_early
-from ..support.callers import is_library
+from ..support.callers import is_called_by
 from ..support.labels import keeping_missing
 from ..support.long_arrays import offer
 from ..support.observer import OBSERVERS
@@ -43,7 +42,7 @@ _OWN: dict[str, Callable[..., Any]] = {
 
 def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     """`__array_ufunc__` for `Value`s and their arrays."""
-    if ufunc is np.isnan and _is_called_by("scipy") and holds_a_value(inputs[0]):
+    if ufunc is np.isnan and is_called_by("scipy") and holds_a_value(inputs[0]):
         refuse_early()  # brentq's C code would garble the error that comes next
     if not options and all(isinstance(x, Value | float | int | np.generic) for x in inputs):
         return ufuncs.array_ufunc(self, ufunc, method, *inputs)
@@ -65,7 +64,7 @@ def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options
         if outs and method == "__call__":
             return _into(outs[0], ufunc, inputs, asked)
         result = _WAYS[method](ufunc, *inputs, **asked)
-        if method == "__call__" and result is not NotImplemented and _is_called_by("pandas"):
+        if method == "__call__" and result is not NotImplemented and is_called_by("pandas"):
             return keeping_missing(result, inputs)
     if result is NotImplemented:
         result = _by_numpy(ufunc, method, inputs, options)
@@ -90,14 +89,6 @@ def _call(ufunc: np.ufunc, *inputs: Any, **unusual: Any) -> Any:
     with np.errstate(all="ignore"):  # a nan is reported by `backward`, with its cause
         results = np.frompyfunc(function, ufunc.nin, ufunc.nout)(*operands)
     return as_bools(results) if _gives_bools(ufunc) else adopted(results)
-
-
-def _is_called_by(*libraries: str) -> bool:
-    """Nothing else tells: pandas, for one, hands over its columns as bare arrays."""
-    frame = sys._getframe(2)
-    while frame.f_back and is_library(frame):
-        frame = frame.f_back
-    return is_library(frame, libraries)
 
 
 def _into(out: Any, ufunc: np.ufunc, inputs: Any, options: dict[str, Any]) -> Any:
@@ -137,7 +128,7 @@ def _reduce(
         numbers, start = np.where(chosen, numbers, np.array(None)), start or [ufunc.identity]
     combine: Any = total if ufunc is np.add else partial(reduce, fold)
     if ufunc in (np.maximum, np.minimum):
-        combine = partial(extreme, fold)
+        combine = partial(extreme, ops.maximum if ufunc is np.maximum else ops.minimum)
 
     def of_lane(lane: list[Any]) -> Any:
         return combine(start + [x for x in lane if x is not None] if start else lane)

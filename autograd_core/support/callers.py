@@ -14,6 +14,14 @@ def is_library(frame: FrameType, libraries: tuple[str, ...] = LIBRARIES) -> bool
     return frame.f_globals.get("__name__", "").partition(".")[0] in libraries
 
 
+def is_called_by(*libraries: str) -> bool:
+    """Nothing else tells: pandas, for one, hands over its columns as bare arrays."""
+    frame = sys._getframe(2)
+    while frame.f_back and is_library(frame):
+        frame = frame.f_back
+    return is_library(frame, libraries)
+
+
 def instruction_at(frame: FrameType) -> str:
     """The name of the bytecode that `frame` is running, such as STORE_SUBSCR for `a[i] = x`."""
     return opcode.opname[frame.f_code.co_code[frame.f_lasti]]

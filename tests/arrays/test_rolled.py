@@ -1,5 +1,7 @@
 """Stand-ins for long arrays, held to NumPy on floats and to the same programs unrolled."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from scipy import special
@@ -12,7 +14,7 @@ from autograd_core.tracing.nodes import Traced
 from autograd_core.tracing.rows.rolling import Rolling, Unroll
 from autograd_core.tracing.rows.whole import contents
 
-N = 12
+N = 300
 rng = np.random.default_rng(0)
 DATA = {
     "X": rng.normal(size=(N, 3)),
@@ -38,27 +40,30 @@ def stand_in(rolling, array):
     return Rolled.of(rolling.source(array.ravel()), array.shape, array.dtype)
 
 
+def numbers_in(result, rolling):
+    if type(result) is Rolled:
+        *_, (_, _, flat) = contents([result.flat_node()], rolling.arrays, lambda x: False)
+        return np.reshape(flat, result.shape).astype(result._kind)
+    singles = np.asarray(result, dtype=object)
+    return np.reshape([getattr(x, "_number", x) for x in singles.flat], singles.shape)
+
+
 def rolled(program, as_arguments):
     """What `program` gives with a short traced `p` and a long traced `v`."""
     with observed_by(rolling := Rolling(8, is_exact=True)):
         data = {k: stand_in(rolling, x) if as_arguments else x.copy() for k, x in DATA.items()}
         p = ag.array([Traced(x) for x in P])
         result = run(program, p=p, v=stand_in(rolling, V) * 1.0, **data)
-        if type(result) is Rolled:
-            *_, (_, _, flat) = contents([result.flat_node()], rolling.arrays, lambda x: False)
-            numbers = np.reshape(flat, result.shape).astype(result._kind)
-        else:
-            singles = np.asarray(result, dtype=object)
-            numbers = np.reshape([getattr(x, "_number", x) for x in singles.flat], singles.shape)
+        numbers = numbers_in(result, rolling)
         check_sources(rolling)
-        assert len(rolling.made) < 400 and rolling.has_rolled
+        assert len(rolling.made) < N  # so no step was taken row by row
     return numbers
 
 
 STAYS_ROLLED = """
 X @ p
 np.logaddexp(0, X @ p) - y * (X @ p)
-np.log1p(np.exp(X.dot(p))).mean()
+np.log1p(np.exp(np.dot(X, p))).mean()
 special.expit(p[0] * y) + special.gammaln(abs(k) + p[2]) + special.xlogy(mask, p[2])
 np.where(mask, p[0], y)
 np.where(v > 0, 1, 0)
@@ -96,6 +101,7 @@ np.max((gaps * p[0])[1:])
 np.nansum((gaps * p[0])[::-1][:-2]) + np.isnan(gaps * v)
 np.nan_to_num(gaps * p[0], posinf=9.0, neginf=-9.0)
 np.clip(v, -0.5, p[0]) + np.clip(y, p[1], p[0]) + v.round(1)
+np.interp(v, [-1, 0, 1], p, right=p[0]) + np.interp(y, [-1, 0, 1], p) + np.sinc(v)
 v[1:] - v[:-1] ** 2
 v[::-2] * y[::2]
 v[-1] * v[:3]
@@ -105,7 +111,7 @@ Z[1] * p[0] + X[:, 2] * p[1] + X[::-1, 0] * p[2]
 y - p[k]
 np.outer(p, p)[k] * X
 np.outer(p, p)[k, 1] * y
-np.outer(p, p)[k, k[::-1]] * y
+np.outer(p[:2], p)[k % 2, k] * y
 (X * p)[np.arange(N), k]
 v[k] + ag.take(p, k) + np.take(v, k - 1)
 v[fixed]
@@ -131,6 +137,9 @@ w = v[2:]; u = v[::-1]; w[1:] += y[3:]; u * 1
 w = X * p; c = w[:, 1]; w *= 2; c -= v; w
 w = X * p; w[0] = p; w[:2, 1] = 5.0; w
 v[1:] = v[:-1]; v[v < 0] = 0; v
+w = np.ones(N, bool); w &= v < 1; w &= v > -1; w
+w = np.full(N, p[0]); w *= v; w
+w = p[k]; w += y; w *= w; w
 np.float32(2) * v + y.astype(float) * np.arange(N, dtype=np.int8) * p[0]
 """.strip().splitlines()
 
@@ -146,6 +155,20 @@ def test_a_rolled_program_gives_what_numpy_gives(program, as_arguments):
     np.testing.assert_allclose(found.astype(float), expected.astype(float), rtol=1e-12, atol=1e-14)
 
 
+@pytest.mark.parametrize("program", [x for x in STAYS_ROLLED if "gaps" not in x])
+def test_a_rolled_gradient_is_the_unrolled_one(program):
+    def f(p, v):
+        result = run(program, p=p, v=v * 1.0, **DATA)
+        weights = np.cos(np.arange(np.size(result))).reshape(np.shape(result))
+        return np.sum(weights * result) + 0.0 * v.sum()
+
+    with observed_by(rolling := Rolling(8, is_exact=True)):
+        gradient = ag.grad(f, (0, 1))(ag.array([Traced(x) for x in P]), stand_in(rolling, V))
+        found = [numbers_in(x, rolling) for x in gradient]
+    for one, expected in zip(found, ag.grad(f, (0, 1))(P, V), strict=True):
+        np.testing.assert_allclose(one, expected, rtol=1e-11, atol=1e-13)
+
+
 @pytest.mark.parametrize(
     ("program", "cause"),
     [
@@ -155,6 +178,10 @@ def test_a_rolled_program_gives_what_numpy_gives(program, as_arguments):
         ("sum(v)", "a loop"),
         ("[v[i % N] for i in range(400)]", "a loop"),
         ("v.tolist()", ".tolist"),
+        ("np.interp(v, np.sort(p), [1, 2, 3])", "np.interp"),
+        ("w = u = np.ones(N, bool); w &= v < 1; u = ~u; u", "another name"),
+        ("w = np.full(N, p[0]); u = w[1:]; w *= v; u", "another name"),
+        ("w = np.full(N, p[0]); w[:] *= v; w", "np.asarray"),
         ("v[v > 0]", "indexing"),
         ("v[N]", "indexing"),
         ("v + y[1:]", "np.add"),
@@ -188,7 +215,7 @@ def test_views_of_one_array_are_read_where_they_lie():
 def test_a_stand_in_that_outlives_its_trace_says_so():
     with observed_by(Rolling(8)):
         kept = Traced(2.0) * V
-    assert str(kept) == "<traced array of shape (12,) and dtype float64>"
+    assert str(kept) == "<traced array of shape (300,) and dtype float64>"
     for use in (np.sum, np.asarray, list, lambda x: x + 1, lambda x: Value(1.0) * x):
         with pytest.raises(TypeError, match="stored while jit traced"):
             use(kept)
@@ -206,3 +233,10 @@ def test_three_ties_share_the_gradient_evenly(function):
     x = np.array([2.0, 0.0, 2.0, 2.0]) * (1 if function is np.max else -1)
     for gradient in (ag.grad(function), ag.jit(ag.grad(function))):
         np.testing.assert_allclose(gradient(x), [1 / 3, 0, 1 / 3, 1 / 3], rtol=1e-15)
+
+
+def test_a_request_to_unroll_outlives_code_that_swallows_it():
+    with observed_by(rolling := Rolling(8)), pytest.raises(Unroll, match=r"np\.sort"):
+        with contextlib.suppress(BaseException):
+            np.sort(Traced(2.0) * V)
+        check_sources(rolling)

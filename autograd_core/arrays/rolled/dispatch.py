@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 
+from ...support.callers import is_called_by
 from ...support.long_arrays import LISTENERS, StandIn
 from ...tracing.recorder import TraceTooLarge
 from ...tracing.rows.rolling import current_rolling
@@ -17,6 +18,7 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 _HANDLERS: dict[Any, Callable[..., Any]] = {}
 # These start rolling, given a traced number and a long plain array. The others only go on with it.
 _STARTERS: set[Any] = set()
+_OF_INTEREST = (np.ndarray, Value, StandIn)
 _MOST_PIECES = 1000  # a longer list is one of numbers, and is not searched for arrays
 
 
@@ -33,7 +35,7 @@ def rolls(*functions: Any, starts: bool = False) -> Callable[[Handler], Handler]
 
 def answer(function: Any, arguments: Any, options: dict[str, Any], name: str = "") -> Any:
     """`function(*arguments, **options)` rolled. With no stand-in, it may be `NotImplemented`."""
-    given = list(_operands([*arguments, *options.values()]))
+    given = _operands((*arguments, *options.values()))
     stand_ins: list[Any] = [x for x in given if isinstance(x, StandIn)]
     for stand_in in stand_ins:
         stand_in._require_its_trace()
@@ -57,19 +59,25 @@ def answer(function: Any, arguments: Any, options: dict[str, Any], name: str = "
     return NotImplemented
 
 
-def _operands(things: Any) -> Iterator[Any]:
+def _operands(things: Any) -> list[Any]:
+    """The arrays and traced numbers among `things`, and in their lists."""
+    found = []
     for thing in things:
-        if type(thing) not in (list, tuple):
-            yield thing
-        elif len(thing) <= _MOST_PIECES:
-            yield from _operands(thing)
+        if isinstance(thing, _OF_INTEREST):
+            found.append(thing)
+        elif type(thing) in (list, tuple) and len(thing) <= _MOST_PIECES:
+            found += _operands(thing)
+    return found
 
 
 def _should_start(given: list[Any]) -> bool:
     if not (rolling := current_rolling()):
         return False
     arrays = [x for x in given if isinstance(x, np.ndarray)]
-    if not any(is_long(x.shape, rolling.shortest) for x in arrays) or memory().is_busy:
+    shortest = rolling.shortest
+    if not [x for x in arrays if x.size >= shortest and is_long(x.shape, shortest)]:
+        return False
+    if memory().is_busy or is_called_by("pandas"):  # whose columns cannot hold a stand-in
         return False
     is_traced = any(x.dtype == object or "_traced" in getattr(x, "__dict__", ()) for x in arrays)
     return is_traced or any(isinstance(x, Value) for x in given)

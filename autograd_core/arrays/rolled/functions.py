@@ -11,9 +11,9 @@ from ... import ops
 from .. import choices, curves  # noqa: F401 (their handlers serve here too)
 from ..protocol import HANDLERS
 from .dispatch import rolls
-from .lifting import aligned, kind_of, operand
+from .lifting import aligned, kind_of, lifted, operand, row_of
 from .standin import Rolled
-from .vectors import BOOL, FLOAT, INTEGER, each, need
+from .vectors import BOOL, FEW, FLOAT, INTEGER, each, is_long, need, trace
 
 
 @rolls(np.copy)
@@ -67,6 +67,20 @@ def _round(a: Any, decimals: int = 0) -> Any:
 def _nan_to_num(x: Any, *arguments: Any, **options: Any) -> Any:
     need(x._kind == FLOAT)
     return HANDLERS[np.nan_to_num](x, *arguments, **options)
+
+
+rolls(np.sinc)(HANDLERS[np.sinc])
+
+
+@rolls(np.interp, starts=True)
+def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    """Each row tries every segment, so there must be few."""
+    need(len(xp) <= FEW and (type(x) is Rolled or is_long(operand(x).shape, trace().shortest)))
+    x = lifted(x)
+    shared = [
+        None if a is None else row_of(operand(a), None, x._length)[()] for a in (fp, left, right)
+    ]
+    return HANDLERS[np.interp](x, xp, *shared)
 
 
 @rolls(np.isclose)

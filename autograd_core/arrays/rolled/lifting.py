@@ -51,7 +51,7 @@ def _is_short_stand_in(thing: Any) -> bool:
     return isinstance(thing, np.ndarray) and "_traced" in getattr(thing, "__dict__", ())
 
 
-def kind_of(array: Any) -> np.dtype[Any]:
+def kind_of(array: Any) -> Any:
     """The dtype that `array` has in a plain call."""
     if type(array) is Rolled:
         return array._kind

@@ -38,7 +38,9 @@ def matmul(a: Any, b: Any) -> Any:
 
 @rolls(np.dot, starts=True)
 def _dot(a: Any, b: Any) -> Any:
-    return matmul(a, b) if operand(a).ndim and operand(b).ndim else lifted(a) * b
+    if not operand(a).ndim:
+        return a * lifted(b)
+    return matmul(a, b) if operand(b).ndim else lifted(a) * b
 
 
 @rolls(np.inner, np.vdot, starts=True)

@@ -31,6 +31,7 @@ for _function in (np.shape, np.ndim, np.size):
 
 def _rearranged(function: Callable[..., Any], a: Any, *arguments: Any, **options: Any) -> Any:
     """A view with its axes in other places. A probe, which varies along one, finds the long one."""
+    need(a._length > 1)
     shape = function(_outline(a), *arguments, **options).shape
     marked = np.zeros(2).reshape(-1, *[1] * (a.ndim - a._axis - 1))
     probe = np.broadcast_to(marked, np.broadcast_shapes(marked.shape, a._row.shape))
@@ -186,6 +187,8 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values:
     need(fill.ndim == 0 or (array.ndim == 1 and fill.shape == (2,)))
     widths, fills = np.broadcast_to(pad_width, (array.ndim, 2)), np.broadcast_to(fill, 2)
     need(widths.dtype.kind == "i" and widths.min() >= 0)
+    left: list[Any]
+    right: list[Any]
     for axis, (before, after) in enumerate(widths.tolist()):
         if mode == "edge":
             left, right = [_cut(array, axis, 0, 1)] * before, [_cut(array, axis, -1, None)] * after
@@ -194,13 +197,8 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values:
             left = [_cut(array, axis, -before, None)] if before else []
             right = [_cut(array, axis, None, after)] if after else []
         else:
-            left, right = [
-                [
-                    np.broadcast_to(
-                        fills[i : i + 1], (*array.shape[:axis], n, *array.shape[axis + 1 :])
-                    )
-                ]
-                for i, n in enumerate((before, after))
-            ]
+            outer, inner = array.shape[:axis], array.shape[axis + 1 :]
+            left = [np.broadcast_to(fills[:1], (*outer, before, *inner))]
+            right = [np.broadcast_to(fills[1:], (*outer, after, *inner))]
         array = _concatenate([*left, array, *right], axis)
     return array

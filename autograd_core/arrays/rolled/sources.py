@@ -19,9 +19,9 @@ _SAMPLE = 256
 def row_of_plain(array: NDArray[Any], axis: int) -> Row:
     """The vectors that run along `axis`, as picks from the block of memory that `array` views."""
     need(array.dtype.kind in "biuf" and array.dtype.itemsize <= 8)
-    length, first = array.shape[axis], array.take([0], axis) if not array.strides[axis] else None
-    if first is not None:
-        return first.astype(float).astype(object)
+    length = array.shape[axis]
+    if not array.strides[axis]:  # broadcast
+        return array[(*[slice(None)] * axis, slice(1))].astype(float).astype(object)
     if (block := _block_of(array)) is None:
         array = array.copy()
         block = array.reshape(-1)
@@ -40,9 +40,9 @@ def check_sources(rolling: Rolling) -> None:
     kept = memory(rolling)
     if kept.unrolled:
         raise kept.unrolled
-    for holds, length in kept.promises:
+    for holds, length, cause in kept.promises:
         if not holds():
-            unroll(rolling, length, _WRITTEN)
+            unroll(rolling, length, cause)
     kept.promises.clear()
     kept.made.clear()
 
@@ -93,7 +93,7 @@ def _promise(array: NDArray[Any], length: int) -> None:
         return zlib.crc32(np.ascontiguousarray(array).data)
 
     def first_time() -> int:
-        memory().promises.append((lambda: checksum() == now, length))
+        memory().promises.append((lambda: checksum() == now, length, _WRITTEN))
         return now
 
     now = checksum()

@@ -65,7 +65,7 @@ class Rolled(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
         self._axis, self._length, self._kind = axis, length, np.dtype(kind)
         self._storage, self._rolling = storage or Storage(length), trace()
         self._flat: tuple[Value, int] | None = None  # with the count of writes at which it held
-        self.shape: tuple[int, ...] = (*row.shape[:axis], length, *row.shape[axis + 1 :])
+        self._shape: tuple[int, ...] = (*row.shape[:axis], length, *row.shape[axis + 1 :])
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
         # Unrolled, floats are objects: `np.zeros(3, x.dtype)` must be able to hold them.
         self.dtype = np.dtype(object) if self._kind == FLOAT else self._kind
@@ -95,6 +95,14 @@ class Rolled(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
                 flat = moved("spread", flat, None, self.size)
             self._flat = flat, writes
         return self._flat[0]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        self._unroll("setting .shape")
 
     @property
     def was_written(self) -> bool:

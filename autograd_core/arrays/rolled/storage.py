@@ -12,6 +12,8 @@ from typing import Any
 from ... import ops
 from .vectors import Row, each, memory, need, pick, place, trace, unroll
 
+_WRITTEN = "a write to a short slice of a long array"
+
 
 class Storage:
     def __init__(self, length: int) -> None:
@@ -22,7 +24,7 @@ class Storage:
 
     def refresh(self) -> None:
         if self._loans and not self._are_loans_intact():
-            unroll(trace(), self.length, "a write to a short slice of a long array")
+            unroll(trace(), self.length, _WRITTEN)
 
     def written(self) -> None:
         need(not self.is_frozen)
@@ -31,7 +33,7 @@ class Storage:
     def lend(self, part: Row) -> None:
         """`part` holds single numbers, and would be a view. Neither side may now be written to."""
         if not self._loans:
-            memory().promises.append((self._are_loans_intact, self.length))
+            memory().promises.append((self._are_loans_intact, self.length, _WRITTEN))
         self._loans.append((part, list(part.flat)))
         self.is_frozen = True
 

@@ -10,14 +10,16 @@ import numpy as np
 from ... import ops
 from ...functions import where
 from ...support.elementwise import elementwise
+from ...support.value_array import ValueArray
 from ...value import Value
 from ..ufuncs import scalar_function
 from .dispatch import rolls
 from .lifting import aligned, kind_of, operand
 from .products import matmul
+from .rebinding import replacing
 from .reductions import along_short_axis
 from .standin import Rolled
-from .vectors import BOOL, FLOAT, INTEGER, each, exact, memory, need
+from .vectors import BOOL, FLOAT, INTEGER, each, exact, is_long, memory, need, trace
 
 _ON_BOOLS: dict[np.ufunc, Callable[..., Any]] = {
     **dict.fromkeys([np.bitwise_and, np.logical_and, np.multiply, np.minimum], ops.minimum),
@@ -34,11 +36,14 @@ _FOLDS |= {np.logical_or: np.any, np.logical_and: np.all}
 @rolls(np.ufunc, starts=True)
 def _ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **options: Any) -> Any:
     if out is not None:
-        need(len(out) == 1 and type(out[0]) is Rolled)
-        result = _ufunc(ufunc, method, *inputs, **options)
-        need(np.can_cast(result._kind, out[0]._kind, "same_kind") and result.ndim <= out[0].ndim)
-        out[0][...] = result
-        return out[0]
+        (target,) = out
+        if type(target) is not Rolled:
+            need(target is inputs[0] and type(target) in (np.ndarray, ValueArray))
+            need(any(type(x) is Rolled for x in inputs) or is_long(target.shape, trace().shortest))
+            copy = replacing(target)
+            target, inputs = copy, tuple([copy if x is target else x for x in inputs])
+        target[...] = _ufunc(ufunc, method, *inputs, **options)
+        return target
     if method == "__call__":
         need(not options)
         return matmul(*inputs) if ufunc is np.matmul else call(ufunc, *inputs)
@@ -84,7 +89,10 @@ def call(ufunc: np.ufunc, *inputs: Any) -> Any:
         divides = ufunc in (np.floor_divide, np.remainder) and type(inputs[1]) is int and inputs[1]
         squares = ufunc is np.power and type(inputs[1]) is int and inputs[1] == 2
         need(ufunc in _WHOLE or divides or squares)
-        result = each(lambda x: exact(x + 0.0), result)  # integers have no -0
+        result = each(ops.add, result, 0.0)  # integers have no -0
+        pairs = zip(inputs, kinds, strict=True)
+        if not all(own == "b" or (type(x) is int and abs(x) < 2**52) for x, own in pairs):
+            each(exact, result)
     return Rolled(result, axis, length, kind)
 
 
@@ -99,9 +107,17 @@ def mapped(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
         need(kind_of(operand(operands[0])) == BOOL)
         function = ops.select
     rows, axis, length = aligned(list(map(operand, operands)))
+    rolling = trace()
+    start = len(rolling.made)
     result = each(function, *rows)
-    need(not any(isinstance(x, bool | np.bool_) for x in result.flat))
+    # A function that closes over a traced number would bring it into the rows with no `spread`.
+    used = [x for node in rolling.made[start:] if rolling.length_of(node) for x in node.inputs]
+    need(all(type(x) is float or rolling.length_of(x) for x in [*used, *map(_plain, result.flat)]))
     return Rolled(result, axis, length)
+
+
+def _plain(x: Any) -> Any:
+    return float(x) if isinstance(x, float) else x
 
 
 @rolls(np.where, starts=True)

@@ -42,8 +42,8 @@ class Memory:
     made: dict[Any, Any] = field(default_factory=dict)  # so that nothing is recorded twice
     origins: dict[int, int] = field(default_factory=dict)  # by length, that of the array it is of
     reads: Counter[int] = field(default_factory=Counter)  # of small parts, by the array's length
-    # Each must still hold when the trace ends, or arrays of that length are unrolled.
-    promises: list[tuple[Callable[[], bool], int]] = field(default_factory=list)
+    # Each must still hold when the trace ends, or arrays of that length unroll, for that cause.
+    promises: list[tuple[Callable[[], bool], int, str]] = field(default_factory=list)
     unrolled: Unroll | None = None
     is_busy: bool = False  # with a row, whose own arrays must not be rolled in their turn
 
