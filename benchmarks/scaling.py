@@ -11,7 +11,7 @@ from harness import print_header, print_machine, print_row, race, ratio
 
 import nn
 from autograd_core import Value, grad, jit
-from autograd_core.native.functions.emit import compile_interpreter
+from autograd_core.native.functions.interpreter import compile_interpreter
 from autograd_core.native.training.driver import compile_program
 from autograd_core.native.training.plan import make_plan
 

@@ -22,10 +22,11 @@ import autograd_core as ag
 import nn
 from autograd_core import Value, jacobian, jit
 from autograd_core.native.codegen.machine import Code
-from autograd_core.native.functions import cache, path
+from autograd_core.native.functions import path, tiers
 from autograd_core.native.training import runner
 from tests.models import Custom, data, weights_of
 from tests.native.training.test_random_models import models
+from tests.tiers import TIERS, use_tier
 
 on_linux = pytest.mark.skipif(
     sys.platform != "linux", reason="uses Linux's memory and signal calls"
@@ -82,6 +83,7 @@ def guard_every_buffer(patch, at_end):
     for module in (runner, path, nn.training.fitting):
         patch.setattr(module, "np", types.SimpleNamespace(**vars(np) | replaced))
         patch.setattr(module, "allocate", empty, raising=False)
+    patch.setattr(tiers, "allocate", empty)
     return guarded
 
 
@@ -126,10 +128,10 @@ def test_wide_layers_stay_inside_their_buffers(monkeypatch, at_end, n_in, batch_
 
 @on_linux
 @pytest.mark.parametrize("at_end", [False, True])
-@pytest.mark.parametrize("budget", [0, 10_000])
-def test_jit_stays_inside_its_buffers(monkeypatch, at_end, budget):
+@pytest.mark.parametrize("tier", TIERS)
+def test_jit_stays_inside_its_buffers(monkeypatch, at_end, tier):
     guarded = guard_every_buffer(monkeypatch, at_end)
-    monkeypatch.setattr(cache, "STRAIGHT_LINE_INSTRUCTIONS", budget)
+    use_tier(monkeypatch, tier)
     for width in (1, 3, 9):
         f = jit(jacobian(lambda x: x * x))
         for count in (1, 7, 9, 33):

@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose
 import autograd_core as ag
 from autograd_core import Value, check_grad, explain, grad, hessian, jit, value_and_grad
 from autograd_core.backward import topological_order
-from autograd_core.native.functions import cache
 from autograd_core.testing import expressions
 from tests import oracle
+from tests.tiers import TIERS, use_tier
 
 pytestmark = pytest.mark.filterwarnings("ignore::autograd_core.NonFiniteWarning")
 programs = expressions(n_inputs=2, max_steps=10, branches=True)
@@ -60,11 +60,12 @@ def test_every_path_agrees_with_backward():
     tally.assert_kept(0.7)
 
 
-@given(programs, st.lists(st.tuples(awkward, awkward), min_size=1, max_size=4), st.booleans())
-def every_path_agrees_with_backward(tally, program, points, interprets):
+@given(
+    programs, st.lists(st.tuples(awkward, awkward), min_size=1, max_size=4), st.sampled_from(TIERS)
+)
+def every_path_agrees_with_backward(tally, program, points, tier):
     with pytest.MonkeyPatch.context() as patch:
-        if interprets:
-            patch.setattr(cache, "STRAIGHT_LINE_INSTRUCTIONS", 0)
+        use_tier(patch, tier)
         compiled = jit(value_and_grad(program))
         results = [compiled(point) for point in points]
     for point, (value, slopes) in zip(points, results, strict=True):
@@ -96,9 +97,11 @@ def test_map_agrees_with_eager():
     tally.assert_kept(0.35)
 
 
-@given(programs, st.lists(st.tuples(ordinary, ordinary), min_size=1, max_size=10))
-def map_agrees_with_eager(tally, program, points):
-    values, slopes = jit(value_and_grad(program)).map(points)
+@given(programs, st.lists(st.tuples(ordinary, ordinary), min_size=1, max_size=10), st.booleans())
+def map_agrees_with_eager(tally, program, points, is_promoted):
+    with pytest.MonkeyPatch.context() as patch:
+        use_tier(patch, "straight-line" if is_promoted else "first")
+        values, slopes = jit(value_and_grad(program)).map(points)
     for point, value, slope in zip(points, values, slopes, strict=True):
         expected_value, expected_slope = value_and_grad(program)(point)
         if tally.keeps(is_well_conditioned(program, point)):

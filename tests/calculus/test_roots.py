@@ -78,7 +78,7 @@ def test_one_compiled_path_serves_every_input_with_no_call_to_python(f):
     assert s**3 + s == approx(c, abs=1e-12)
     assert slopes == approx(1 / (3 * s**2 + 1), rel=1e-14)
     assert np.array(list(map(compiled, c.tolist()))) == approx(np.column_stack([s, slopes]))
-    (path,) = paths_of(compiled)
+    (path,) = set(paths_of(compiled))
     assert not path.calls_python
 
 

@@ -6,7 +6,7 @@ import pytest
 import autograd_core as ag
 from autograd_core import NonFiniteWarning, Value, grad, hessian, jit, sqrt
 from autograd_core.backward import backward
-from autograd_core.native.functions import cache
+from tests.tiers import use_tier
 
 cbrt = ag.primitive(np.cbrt, lambda x, out: 1 / (3 * out * out))
 
@@ -18,8 +18,7 @@ def slope_of(request, monkeypatch):
         (backward if request.param == "plain" else Value.backward)(y)
         return leaf.grad
 
-    if request.param == "interpreted":
-        monkeypatch.setattr(cache, "STRAIGHT_LINE_INSTRUCTIONS", 0)
+    use_tier(monkeypatch, "first" if request.param == "interpreted" else "straight-line")
     return {
         "grad": lambda f, x: grad(f)(x),
         "graph": lambda f, x: grad(f)(Value(x)).data,

@@ -17,9 +17,9 @@ from ...support.observer import is_nested
 from ...tracing.recorder import TraceTooLarge
 from ...tracing.rows import rolling
 from .attempts import blamed
-from .cache import MAX_SIGNATURES, PathCache
+from .cache import MAX_SIGNATURES, PathCache, Paths
 from .call import Call
-from .emit import AT_A_POLE
+from .emit import AT_A_POLE, OK
 from .fallback import run_eagerly
 from .mapping import map_rows
 from .path import MISS
@@ -62,39 +62,51 @@ class Compiled:
             holds, run = shortcut
             if not is_nested.get() and holds() and (result := run(arguments[0])) is not None:
                 return result
-        return self._call(arguments, keywords, rolling.SHORTEST)
-
-    def _call(self, arguments: tuple[Any, ...], keywords: dict[str, Any], shortest: int) -> Any:
-        cache = self._cache
         inputs: list[Any] = []
-        paths = cache.paths_for(arguments, keywords, inputs, shortest)
-        if paths is None:
-            return self._function(*arguments, **keywords)
-        for path in paths.compiled:
-            if (answer := path.call(inputs)) is not MISS:
-                if path is not paths.compiled[0]:
-                    paths.compiled = (path, *[x for x in paths.compiled if x is not path])
-                break
-        else:
-            call = Call(cache.function, arguments, keywords, inputs, shortest)
-            new_path = None if paths.unroll else cache.add_path(paths, call)
-            if paths.unroll:
-                try:
-                    return self._call(arguments, keywords, paths.unroll.length + 1)
-                except TraceTooLarge as error:
-                    cache.signatures.pop(paths.signature, None)  # other state may let it roll
-                    raise blamed(paths.unroll, error) from None
-            if new_path is None or (answer := new_path.call(inputs)) is MISS:
-                numbers, form = run_eagerly(call, cache.diagnose)
-                return reader(form)(numbers)
-            if len(arguments) == 1 and inputs and not keywords:
-                quick = new_path.shortcut(arguments[0])
-                cache.shortcut = quick and (paths.holds, quick)
-        result, status = answer
-        if status:
-            call = Call(cache.function, arguments, keywords, inputs, shortest)
-            cache.diagnose(call, status == AT_A_POLE)
-        return result
+        paths = cache.paths_for(arguments, keywords, inputs, rolling.SHORTEST)
+        unrolled: tuple[Paths, ...] = ()
+        while paths is not None:
+            for path in paths.compiled:
+                if (answer := path.call(inputs)) is not MISS:
+                    if path is not paths.compiled[0]:
+                        paths.compiled = (path, *[x for x in paths.compiled if x is not path])
+                    if path in paths.owing and cache.note_reuse(paths, path):
+                        if len(arguments) == 1 and inputs and not keywords:
+                            quick = path.shortcut(arguments[0])
+                            cache.shortcut = quick and (paths.holds, quick)
+                    break
+            else:
+                if not paths.unroll:
+                    call = Call(cache.function, arguments, keywords, inputs, paths.shortest)
+                    answer = self._on_new_path(paths, call, unrolled)
+                if paths.unroll:
+                    unrolled, inputs = (*unrolled, paths), []
+                    paths = cache.paths_for(arguments, keywords, inputs, paths.unroll.length + 1)
+                    continue
+            result, status = answer
+            if status:
+                call = Call(cache.function, arguments, keywords, inputs, paths.shortest)
+                cache.diagnose(call, status == AT_A_POLE)
+            return result
+        return self._function(*arguments, **keywords)
+
+    def _on_new_path(self, paths: Paths, call: Call, unrolled: tuple[Paths, ...]) -> Any:
+        """The result and its status; or nothing, if the call turns out to need `paths.unroll`."""
+        cache = self._cache
+        try:
+            path = cache.add_path(paths, call)
+        except TraceTooLarge as error:
+            for earlier in unrolled:
+                cache.signatures.pop(earlier.signature, None)  # other state may let it roll
+            if unrolled and (unroll := unrolled[-1].unroll):
+                raise blamed(unroll, error) from None
+            raise
+        if paths.unroll:
+            return None
+        if path is None or (answer := path.call(call.inputs)) is MISS:
+            numbers, form = run_eagerly(call, cache.diagnose)
+            return reader(form)(numbers), OK
+        return answer
 
     def map(self, rows: ArrayLike, *shared: Any) -> Any:
         """The result for each of `rows` as the first argument, stacked along a new first axis."""

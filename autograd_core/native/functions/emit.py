@@ -1,10 +1,10 @@
-"""Bytecode as machine code: straight-line if it is short, else an interpreter of its phrases."""
+"""Each instruction as machine code, and short bytecode as one straight line of it."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial, reduce
+from functools import reduce
 from operator import and_
 from typing import Any
 
@@ -13,10 +13,8 @@ from ...tracing.passes import rules_in_partials
 from ...tracing.sweep import times
 from ..codegen.ir import Function, Int, Mask, Mode, Module, Pointer
 from ..codegen.lowering import MathModule, is_quick
-from ..codegen.machine import Code, Target
 from ..codegen.real import Real
 from .bytecode import FAILED_CELL, NAN_CELL, RESULTS, Bytecode, Opcode
-from .phrases import Phrase
 
 # AT_A_POLE: the results are finite, but a slope on the way was not, so one may be wrong.
 OK, GUARD_FAILED, NOT_FINITE, AT_A_POLE = range(4)
@@ -64,25 +62,6 @@ class _Frame:
         """The cell ends as nan if a result is not finite, and otherwise counts the poles."""
         nan_cell = self.cells + NAN_CELL * self.lanes
         nan_cell.store(nan_cell.load(Real, self.lanes) + amount)
-
-
-class _PhraseFrame(_Frame):
-    """A phrase also leaves its values and gradients in memory, for the other phrases."""
-
-    stored_gradients: Pointer
-
-    def set_value(self, cell: int, value: Real) -> None:
-        super().set_value(cell, value)
-        (self.cells + self.address(cell)).store(value)
-
-    def gradient(self, cell: int) -> Any:
-        if cell in self.gradients:
-            return self.gradients[cell]
-        return (self.stored_gradients + self.address(cell)).load(Real, self.lanes)
-
-    def finish(self) -> None:
-        for cell, gradient in self.gradients.items():
-            (self.stored_gradients + self.address(cell)).store(self.zero.like(gradient))
 
 
 def _execute(
@@ -175,32 +154,6 @@ def emit_straight_line(
         if count % _BLOCK_LENGTH == 0:
             function.split_block()
     return _end(function, lanes)
-
-
-def emit_interpreter(phrases: Sequence[Phrase], lanes: int, strong_zeros: bool) -> Module:
-    """The cells before the frame hold where its gradients are, and a script's length and table."""
-    function = _begin(MathModule(lanes), lanes)
-    (cells,) = function.parameters
-    stored_gradients, length, table = cells + cells[-3], cells[-2], (cells + -1).load(Pointer)
-
-    def perform(phrase: Phrase, addresses: Pointer) -> None:
-        frame = _PhraseFrame(function, lanes, addresses.__getitem__)
-        frame.stored_gradients = stored_gradients
-        for opcode, (cell, *operands) in phrase:
-            _execute(opcode, cell, operands, frame, strong_zeros)
-        frame.finish()
-
-    with function.loop(length, 2) as at:
-        addresses = table + table[at + 1]
-        function.switch(table[at], [partial(perform, phrase, addresses) for phrase in phrases])
-    return _end(function, lanes)
-
-
-@lru_cache(maxsize=32)
-def compile_interpreter(
-    phrases: tuple[Phrase, ...], lanes: int, strong_zeros: bool, target: Target
-) -> Code:
-    return Code(emit_interpreter(phrases, lanes, strong_zeros), target)
 
 
 def _emit_map(module: Module, run: Function, lanes: int) -> None:

@@ -35,3 +35,9 @@ def run_eagerly(call: Call, diagnose: Callable[[Call], None]) -> tuple[Floats, F
 def warn_of_fallback(function: object, reason: Untraceable) -> None:
     name = getattr(function, "__name__", "the function")
     warn(f"jit is running {name} eagerly, which is slow: it {reason}", EagerWarning)
+
+
+def warn_of_retracing(function: object, cause: str) -> None:
+    name = getattr(function, "__name__", "the function")
+    consequence = "Until its calls settle down, jit may run them eagerly, which is slow."
+    warn(f"jit keeps retracing {name}: {cause}. {consequence}", EagerWarning)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +19,7 @@ from ...calculus.forms import (
     read_columns,
     size_of,
 )
+from ...calculus.leaves import unroll_for
 from ...calculus.sparse import CANNOT_STACK
 from ...support.nonfinite import one_warning
 from ...support.observer import is_nested
@@ -28,6 +29,7 @@ from .cache import PathCache, Paths
 from .call import Call
 from .emit import AT_A_POLE, GUARD_FAILED, NOT_FINITE
 from .fallback import run_eagerly
+from .path import Path
 
 
 def map_rows(
@@ -85,14 +87,18 @@ def _map_on_paths(
         numbers, form = run_eagerly(call_for(group[0]), cache.diagnose)
         found.append((group, form, numbers))
     while len(pending):
-        path = untried.pop(0) if untried else cache.add_path(paths, call_for(pending[0]))
+        is_new = not untried
+        path = cache.add_path(paths, call := call_for(pending[0])) if is_new else untried.pop(0)
         if path is None:
-            for row in pending.tolist():
-                numbers, form = run_eagerly(call_for(row), cache.diagnose)
-                found.append((row, form, numbers))
-            break
+            numbers, form = run_eagerly(call, cache.diagnose)
+            found.append((pending[0], form, numbers))
+            pending = pending[1:]
+            continue
+        path = cast(Path, path)  # nothing is rolled here
         is_all = len(pending) == len(rows)
         results, statuses = path.map(rows if is_all else rows[pending], shared)
+        if path in paths.owing:
+            cache.note_reuse(paths, path, max(0, int((statuses != GUARD_FAILED).sum()) - is_new))
         if is_all and not statuses.any():
             return path.result_layout.form, results
         for status in (NOT_FINITE, AT_A_POLE):
@@ -111,6 +117,8 @@ def _map_on_paths(
 
 def _map_on_values(function: Callable[..., Any], rows: Any, shared: tuple[Any, ...]) -> Any:
     results = [flatten_result(function(row, *shared)) for row in rows]
+    if any(len(leaves) != size_of(form) for leaves, form in results):
+        unroll_for(".map")
     if not results:
         return np.empty(0)
     table = np.array([boxed(leaves) for leaves, _ in results])

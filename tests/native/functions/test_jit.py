@@ -15,14 +15,14 @@ import autograd_core as ag
 import nn
 from autograd_core import EagerWarning, Value, grad, jacobian, jit, value_and_grad
 from autograd_core.native.functions import cache
+from tests.tiers import use_tier
 
 k = 1.0
 
 
-@pytest.fixture(autouse=True, params=["straight-line", "interpreted"])
+@pytest.fixture(autouse=True, params=["first", "straight-line", "pieces"])
 def backend(request, monkeypatch):
-    if request.param == "interpreted":
-        monkeypatch.setattr(cache, "STRAIGHT_LINE_INSTRUCTIONS", 0)
+    use_tier(monkeypatch, request.param)
 
 
 def counted(f):

@@ -16,9 +16,10 @@ def square(x):
 
 @pytest.mark.skipif(bool(sysconfig.get_config_var("Py_GIL_DISABLED")), reason="another layout")
 @pytest.mark.parametrize("x", ARGUMENTS)
-def test_the_second_call_takes_the_shortcut(monkeypatch, x):
+def test_a_path_that_is_in_use_takes_the_shortcut(monkeypatch, x):
     slope = jit(grad(square))
-    slope(x)
+    for _ in range(100):
+        slope(x)
     monkeypatch.delattr(Path, "call")
     assert np.array_equal(slope(x + 1), 2 * (x + 1))
 
@@ -31,4 +32,4 @@ def test_no_shortcut_is_made_where_a_field_lies_elsewhere(monkeypatch, request, 
     monkeypatch.delattr(shortcut, "_definition")
     for x in ARGUMENTS:
         slope = jit(grad(square))
-        assert np.array_equal([slope(x), slope(x)], [2 * x, 2 * x])
+        assert np.array_equal([slope(x) for _ in range(100)], [2 * x] * 100)

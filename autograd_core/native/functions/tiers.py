@@ -1,0 +1,125 @@
+"""A path starts in an interpreter that costs almost nothing to make, and earns its own code.
+
+Work is counted and never timed, so that runs repeat. Its unit is about a microsecond.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from ...support.lazy import cached_property
+from ...tracing.tape import Floats
+from ..codegen.lowering import is_quick
+from ..codegen.machine import CACHE_LINE, Code, Target, address_of, allocate
+from .bytecode import Bytecode
+from .emit import emit_straight_line
+from .interpreter import Interpreter
+from .script import phrased_script, plain_script
+
+EAGER_CALL, EAGER_INSTRUCTION = 30, 0.4
+COMPILED_INSTRUCTION = 100
+_MODULE = 200  # any module takes as long to compile as this many instructions
+# LLVM saves every live register around a call, in a time that grows as calls times instructions.
+_MOST_CALLS_BY_INSTRUCTIONS = 400_000
+
+
+class Program:
+    """What every tier of a path is made from."""
+
+    def __init__(self, bytecode: Bytecode, constants: Floats, target: Target, budget: int) -> None:
+        self.bytecode, self.constants, self.target = bytecode, constants, target
+        self.budget, self.length = budget, len(bytecode.instructions)
+        is_slow = np.array([not is_quick(opcode.rule) for opcode in bytecode.opcodes], bool)
+        self.calls = int(is_slow[bytecode.instructions[:, 0]].sum())
+        # Across lanes, exp and its like are spelled out, and each is long to compile and to run.
+        self.weight = self.length + 29 * self.calls
+
+    def is_straight(self, lanes: int) -> bool:
+        """Whether its best code is one straight line, and not phrases."""
+        if lanes > 1:
+            return self.weight <= self.budget
+        is_quick_to_compile = self.calls * self.length <= _MOST_CALLS_BY_INSTRUCTIONS
+        return self.length <= self.budget and is_quick_to_compile
+
+
+class Variant:
+    """A path's code for some number of lanes, and the frames that it runs on."""
+
+    def __init__(self, program: Program, lanes: int, strong_zeros: bool, is_first: bool) -> None:
+        self.program, self.lanes = program, lanes
+        self.strong_zeros, self.is_first = strong_zeros, is_first
+        bytecode, target = program.bytecode, program.target
+        self.interpreter = None
+        if not is_first and program.is_straight(lanes):
+            constants = program.constants.tolist()
+            code = Code(emit_straight_line(bytecode, constants, lanes, strong_zeros), target)
+        else:
+            compiles_all = lanes == 1 and program.length <= program.budget
+            script = plain_script(bytecode) if is_first else phrased_script(bytecode, compiles_all)
+            self.interpreter = Interpreter(
+                script, lanes, strong_zeros, target, 0 if is_first else 2
+            )
+            code = self.interpreter.code
+        self.run, self.map = code.function("run"), code.function("map")
+        self.run.tables = self.interpreter  # type: ignore[attr-defined]  # a shortcut holds only `run`
+        self.idle_frames: list[tuple[Floats, int]] = []  # a frame serves one call at a time
+
+    def take_frame(self) -> tuple[Floats, int]:
+        try:
+            return self.idle_frames.pop()
+        except IndexError:
+            return self._new_frame()
+
+    def _new_frame(self) -> tuple[Floats, int]:
+        bytecode, constants = self.program.bytecode, self.program.constants
+        first_step = bytecode.first_slot + bytecode.structure.first_step
+        n_cells = self.interpreter.n_cells if self.interpreter else first_step
+        memory = allocate(CACHE_LINE + n_cells * self.lanes)
+        header, cells = memory[:CACHE_LINE].view(np.int64), memory[CACHE_LINE:]
+        if self.interpreter:
+            header[-len(self.interpreter.header) :] = self.interpreter.header
+            by_slot = cells.reshape(-1, self.lanes)
+            by_slot[first_step - len(constants) : first_step] = constants[:, None]
+        return cells, address_of(cells)
+
+
+class Ladder:
+    """The variant in use for some number of lanes, and what its calls have earned."""
+
+    def __init__(self, program: Program, lanes: int) -> None:
+        self._make = partial(Variant, program, lanes)
+        size = program.length if lanes == 1 else program.weight
+        self._price: float = COMPILED_INSTRUCTION * (_MODULE + min(size, 8000))
+        self._worth = EAGER_CALL + EAGER_INSTRUCTION * program.length
+        self._has_run = False
+
+    @cached_property
+    def variant(self) -> Variant:
+        return self._make(False, self.awaits_promotion)
+
+    @property
+    def awaits_promotion(self) -> bool:
+        return self._price > 0
+
+    def would_repay(self, rows: float) -> bool:
+        return 0 < self._price <= self._worth * (rows - 1)
+
+    def earn(self, rows: int, favours: Iterator[bool]) -> None:
+        """A row earns what eager work would have cost, except the first, which pays for the trace.
+
+        A path that is called again does not have to wait, while its function has `favours` left.
+        """
+        had_run, self._has_run = self._has_run, True
+        self._price -= self._worth * (rows - (not had_run))
+        if self._price <= 0 or (had_run and next(favours, False)):
+            self.promote()
+
+    def promote(self) -> None:
+        strong_zeros = "variant" in vars(self) and self.variant.strong_zeros
+        self.variant, self._price = self._make(strong_zeros, False), 0
+
+    def use_strong_zeros(self) -> None:
+        self.variant = self._make(True, self.variant.is_first)
