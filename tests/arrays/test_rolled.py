@@ -22,6 +22,7 @@ DATA = {
     "T": rng.normal(size=(2, N, 3)),
     "y": rng.normal(size=N),
     "k": rng.integers(-3, 3, N),
+    "codes": rng.integers(1, 4, N, dtype=np.uint8),
     "mask": np.arange(N) % 3 > 0,
     "gaps": np.array([np.nan, np.inf, -np.inf, *range(N - 3)]),
 }
@@ -37,7 +38,8 @@ def run(program, **names):
 
 
 def stand_in(rolling, array):
-    return Rolled.of(rolling.source(array.ravel()), array.shape, array.dtype)
+    wide = array.astype(np.int64) if array.dtype == np.uint8 else array
+    return Rolled.of(rolling.source(wide.ravel()), array.shape, array.dtype)
 
 
 def numbers_in(result, rolling):
@@ -140,6 +142,15 @@ v[1:] = v[:-1]; v[v < 0] = 0; v
 w = np.ones(N, bool); w &= v < 1; w &= v > -1; w
 w = np.full(N, p[0]); w *= v; w
 w = p[k]; w += y; w *= w; w
+p[codes - 1] * (codes / 255.0) + v * (codes == 2) + codes.astype(int) * 200
+np.nanmean(np.where(mask, v, np.nan)) + np.select([v > 1, y > 0], [v, p[0]], 2.0)
+np.trapezoid(v, y) + np.trapezoid(X * p, dx=0.5) + np.trapezoid(X * p, y, axis=0)[0]
+np.gradient(v, 0.1) + np.gradient(X * p, axis=1)[:, 1]
+np.convolve(v, p)[1:-1] + np.convolve(p[:2], y, "same") + np.convolve(v, [1, 2, 3], "same")
+np.convolve(v, [1.0, -2.0, 3.0, 5.0], "valid")
+np.cross(X * p, X) + np.cross(p, X * p)
+np.take_along_axis(X * p, k[:, None], 1)
+np.cov(X * p, rowvar=False) + np.corrcoef(v, y)[0, 1]
 np.float32(2) * v + y.astype(float) * np.arange(N, dtype=np.int8) * p[0]
 """.strip().splitlines()
 
@@ -202,6 +213,12 @@ def test_anything_else_unrolls_and_names_the_call(program, cause):
         rolled(program, as_arguments=False)
     assert cause in caught.value.cause
     assert caught.value.length == N
+
+
+@pytest.mark.parametrize("program", ["codes - 2", "codes * 100", "-codes"])
+def test_narrow_integers_that_would_wrap_round_unroll(program):
+    with pytest.raises(Unroll, match="refused"):
+        rolled(program, as_arguments=True)
 
 
 def test_views_of_one_array_are_read_where_they_lie():

@@ -13,7 +13,7 @@ from ..protocol import HANDLERS
 from .dispatch import rolls
 from .lifting import aligned, kind_of, lifted, operand, row_of
 from .standin import Rolled
-from .vectors import BOOL, FEW, FLOAT, INTEGER, each, is_long, need, trace
+from .vectors import BOOL, FEW, FLOAT, INTEGER, each, is_long, is_whole, need, trace
 
 
 @rolls(np.copy)
@@ -28,7 +28,7 @@ def _astype(a: Any, dtype: Any, copy: bool = True) -> Any:
         return _copy(a) if copy else a
     if kind == BOOL:
         return a._like(each(ops.not_equal, a._row, 0.0), BOOL)
-    need(kind == FLOAT or (kind == INTEGER and a._kind == BOOL))
+    need(kind == FLOAT or (is_whole(kind) and np.can_cast(a._kind, kind)))
     return a._like(a._row, kind)
 
 

@@ -34,6 +34,7 @@ from .vectors import (
     each,
     gather,
     is_few,
+    is_whole,
     memory,
     need,
     note_origin,
@@ -100,7 +101,7 @@ def _basic(a: Rolled, parts: list[Any]) -> Any:
         if 100 * len(rows) < a._length:
             count_read(a)
         return view(a, parts)
-    need(a._kind != INTEGER)  # whose single entries must be true integers
+    need(not is_whole(a._kind))  # whose single entries must be true integers
     count_read(a)
     whole = view(a, [*parts[:at], ALL, *parts[at + 1 :]])
     singles = entries(whole, rows if type(rows) is range else [rows])
@@ -137,7 +138,7 @@ def getitem(a: Any, index: Any) -> Any:
 def _taken(table: Any, index: Any, axis: int) -> Any:
     """`np.take(table, index, axis)`."""
     count, kind = table.shape[axis], kind_of(table)
-    need(kind_of(index).kind in "iu" and kind in (FLOAT, INTEGER, BOOL) and index.size)
+    need(kind_of(index).kind in "iu" and (kind in (FLOAT, BOOL) or is_whole(kind)) and index.size)
     if type(index) is not Rolled:
         index = np.asarray(index)
         need(-count <= index.min() and index.max() < count)
@@ -147,7 +148,7 @@ def _taken(table: Any, index: Any, axis: int) -> Any:
             shift = (index.ndim - 1) * (axis < table._axis)
             return Rolled(table._row.take(index, axis), table._axis + shift, table._length, kind)
         if is_few(max(index.shape)):
-            need(kind != INTEGER)
+            need(not is_whole(kind))
             count_read(table)
             singles = entries(table, (index.ravel().astype(int) % count).tolist())
             shape = (*table.shape[:axis], *index.shape, *table.shape[axis + 1 :])

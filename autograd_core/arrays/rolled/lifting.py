@@ -22,6 +22,7 @@ from .vectors import (
     each,
     entry,
     gather,
+    is_whole,
     need,
     objects,
     once,
@@ -102,7 +103,7 @@ def lifted(thing: Any, axis: int | None = None) -> Rolled:
         return array
     axis = array.shape.index(max(array.shape)) if axis is None else axis
     length, kind = array.shape[axis], kind_of(array)
-    kind = {"b": BOOL, "f": FLOAT}.get(kind.kind, INTEGER)
+    kind = FLOAT if kind.kind == "f" else kind
     return Rolled(row_of(array, axis, length), axis, length, kind)
 
 
@@ -147,7 +148,7 @@ def unrolled(singles: Any, kind: Any) -> Any:
     """A result that has no long axis left, as unrolled code would hold it."""
     if kind == BOOL:
         return as_bools(each(_as_condition, singles)[()])
-    return adopted(each(_as_count if kind == INTEGER else lambda x: x, singles)[()])
+    return adopted(each(_as_count if is_whole(np.dtype(kind)) else lambda x: x, singles)[()])
 
 
 def _as_condition(x: Any) -> Any:

@@ -20,7 +20,20 @@ from ..reductions import along
 from .dispatch import rolls
 from .lifting import lifted, operand, unrolled
 from .standin import Rolled
-from .vectors import BOOL, FLOAT, INTEGER, check, each, exact, memory, need, peak, spread, summed
+from .vectors import (
+    BOOL,
+    FLOAT,
+    INTEGER,
+    check,
+    each,
+    exact,
+    is_whole,
+    memory,
+    need,
+    peak,
+    spread,
+    summed,
+)
 
 Lane = list[Any]
 
@@ -67,8 +80,8 @@ def _sum(
         need(np.broadcast_shapes(operand(more["where"]).shape, a.shape) == a.shape)
         a = np.where(more.pop("where"), a, a._kind.type(0))
     need(not more and (dtype is None or np.dtype(dtype) == FLOAT))
-    kind = FLOAT if dtype is not None or a._kind == FLOAT else INTEGER
-    if kind == a._kind == INTEGER:  # then no partial sum can round
+    kind = FLOAT if dtype is not None or a._kind == FLOAT else np.zeros(1, a._kind).sum().dtype
+    if is_whole(kind) and is_whole(a._kind):  # then no partial sum can round
         each(lambda x: exact(x * float(_count(a, axis))), a._row)
     return _reduced(a, axis, keepdims, kind, _added, _sum_across)
 
@@ -117,7 +130,7 @@ def _nansum(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 @rolls(np.prod)
 def _prod(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    need(a._kind != INTEGER)
+    need(not is_whole(a._kind))
     kind = FLOAT if a._kind == FLOAT else INTEGER
     return _reduced(a, axis, keepdims, kind, partial(reduce, ops.multiply), None)
 
@@ -135,7 +148,7 @@ def _extreme(rule: Any, a: Any, axis: Any = None, *, keepdims: bool = False) -> 
         folded = reduce(rule, lane)
         best = peak(folded, length) if rule is ops.maximum else -peak(-folded, length)
         if a._kind != FLOAT:
-            return exact(best) if a._kind == INTEGER else best
+            return exact(best) if is_whole(a._kind) else best
         each_row, add = partial(spread, length=length), partial(_sum_across, length=length)
         return shared_among_ties(rule, lane, best, each_row, add)
 

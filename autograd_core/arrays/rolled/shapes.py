@@ -151,7 +151,7 @@ def _append(arr: Any, values: Any, axis: Any = None) -> Any:
     return _concatenate([x.reshape(-1) for x in pieces] if axis is None else pieces, axis or 0)
 
 
-def _cut(a: Any, axis: int, start: int | None, stop: int | None) -> Rolled:
+def cut(a: Any, axis: int, start: int | None, stop: int | None) -> Rolled:
     return view(a, [slice(start, stop) if i == axis else ALL for i in range(a.ndim)])
 
 
@@ -159,11 +159,11 @@ def _cut(a: Any, axis: int, start: int | None, stop: int | None) -> Rolled:
 def _roll(a: Any, shift: int, axis: Any = None) -> Any:
     need(axis is not None or a.ndim == 1)
     axis = normalize_axis_index(axis or 0, a.ndim)
-    if not (cut := -shift % a.shape[axis]):
+    if not (split := -shift % a.shape[axis]):
         return a.copy()
     if axis != a._axis:
         return a._like(np.roll(a._row, shift, axis))
-    return _concatenate([_cut(a, axis, cut, None), _cut(a, axis, None, cut)], axis)
+    return _concatenate([cut(a, axis, split, None), cut(a, axis, None, split)], axis)
 
 
 @rolls(np.diff)
@@ -176,7 +176,7 @@ def _diff(a: Any, n: int = 1, axis: int = -1, **ends: Any) -> Any:
         a = _concatenate([x if x.ndim else np.broadcast_to(x, edge) for x in pieces], axis)
     for _ in range(n):
         need(a.shape[axis] > 2 or axis != a._axis)
-        a = _cut(a, axis, 1, None) - _cut(a, axis, None, -1)
+        a = cut(a, axis, 1, None) - cut(a, axis, None, -1)
     return a
 
 
@@ -191,11 +191,11 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values:
     right: list[Any]
     for axis, (before, after) in enumerate(widths.tolist()):
         if mode == "edge":
-            left, right = [_cut(array, axis, 0, 1)] * before, [_cut(array, axis, -1, None)] * after
+            left, right = [cut(array, axis, 0, 1)] * before, [cut(array, axis, -1, None)] * after
         elif mode == "wrap":
             need(max(before, after) <= array.shape[axis])
-            left = [_cut(array, axis, -before, None)] if before else []
-            right = [_cut(array, axis, None, after)] if after else []
+            left = [cut(array, axis, -before, None)] if before else []
+            right = [cut(array, axis, None, after)] if after else []
         else:
             outer, inner = array.shape[:axis], array.shape[axis + 1 :]
             left = [np.broadcast_to(fills[:1], (*outer, before, *inner))]

@@ -17,10 +17,10 @@ from .dispatch import answer
 from .storage import Storage
 from .vectors import (
     FLOAT,
-    INTEGER,
     Row,
     as_vector,
     each,
+    is_whole,
     moved,
     note_origin,
     objects,
@@ -69,7 +69,7 @@ class Rolled(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
         # Unrolled, floats are objects: `np.zeros(3, x.dtype)` must be able to hold them.
         self.dtype = np.dtype(object) if self._kind == FLOAT else self._kind
-        if self._kind == INTEGER:
+        if is_whole(self._kind):
             catch_indexing()
 
     @staticmethod

@@ -19,7 +19,7 @@ from .products import matmul
 from .rebinding import replacing
 from .reductions import along_short_axis
 from .standin import Rolled
-from .vectors import BOOL, FLOAT, INTEGER, each, exact, is_long, memory, need, trace
+from .vectors import BOOL, FLOAT, INTEGER, each, exact, is_long, is_whole, memory, need, trace
 
 _ON_BOOLS: dict[np.ufunc, Callable[..., Any]] = {
     **dict.fromkeys([np.bitwise_and, np.logical_and, np.multiply, np.minimum], ops.minimum),
@@ -66,7 +66,7 @@ def result_kind(function: Callable[..., Any], things: Sequence[Any], arrays: Seq
     ]
     result = function(*samples)
     kind = (result[0] if type(result) is tuple else result).dtype
-    need(kind in (FLOAT, INTEGER, BOOL))
+    need(kind in (FLOAT, BOOL) or is_whole(kind))
     return kind
 
 
@@ -81,18 +81,18 @@ def call(ufunc: np.ufunc, *inputs: Any) -> Any:
     if "f" not in kinds and kind != FLOAT:
         # Rounding cannot carry a large integer past a small constant.
         is_safe = kind == BOOL and any(type(x) is int and abs(x) < 2**53 for x in inputs)
-        for row, own in zip(rows, kinds, strict=True):
-            if own != "b" and not is_safe:
+        for row, own, array in zip(rows, kinds, arrays, strict=True):
+            if own != "b" and not is_safe and kind_of(array).itemsize == 8:
                 each(exact, row)
     result = each(function, *rows)
-    if kind == INTEGER:
+    if is_whole(kind):
         divides = ufunc in (np.floor_divide, np.remainder) and type(inputs[1]) is int and inputs[1]
         squares = ufunc is np.power and type(inputs[1]) is int and inputs[1] == 2
         need(ufunc in _WHOLE or divides or squares)
         result = each(ops.add, result, 0.0)  # integers have no -0
         pairs = zip(inputs, kinds, strict=True)
         if not all(own == "b" or (type(x) is int and abs(x) < 2**52) for x, own in pairs):
-            each(exact, result)
+            each(lambda x: exact(x, kind), result)
     return Rolled(result, axis, length, kind)
 
 
@@ -125,6 +125,7 @@ def _where(*inputs: Any) -> Any:
     test, *branches = arrays = list(map(operand, inputs))
     need(len(branches) == 2)
     kind = result_kind(np.where, inputs, arrays)
+    need(kind in (FLOAT, INTEGER, BOOL))
     (truth, *rows), axis, length = aligned(arrays)
     if kind_of(test) != BOOL:
         truth = each(ops.not_equal, truth, 0.0)

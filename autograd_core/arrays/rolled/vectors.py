@@ -170,8 +170,18 @@ def check(holds: Any) -> None:
         need(holds)
 
 
-def exact(x: Any) -> Any:
-    """`x`, an integer that must be small enough for a float to hold."""
-    key = "exact", x._serial if isinstance(x, Value) else repr(x)
-    once(key, lambda: check(ops.less(abs(x), EXACT)))
+def is_whole(kind: Any) -> bool:
+    return kind.kind in "iu"
+
+
+def exact(x: Any, kind: Any = INTEGER) -> Any:
+    """`x`, an integer that a float must hold exactly, and that must not wrap round in `kind`."""
+
+    def fits() -> Any:
+        if kind == INTEGER:
+            return ops.less(abs(x), EXACT)
+        low, high = float(np.iinfo(kind).min), min(float(np.iinfo(kind).max), EXACT - 1.0)
+        return ops.minimum(ops.less_equal(low, x), ops.less_equal(x, high))
+
+    once(("exact", kind, x._serial if isinstance(x, Value) else repr(x)), lambda: check(fits()))
     return x
