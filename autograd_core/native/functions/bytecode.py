@@ -5,7 +5,7 @@ Instructions work on a *frame* of cells: two for status, the results, and then t
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from ... import ops
 from ...rule import Primitive
-from ...tracing.passes import feeds, feeds_a_jump, find_activity, without_variadics
+from ...tracing.flow import Marks, TapeActivity
+from ...tracing.passes import feeds, feeds_a_jump, without_variadics
 from ...tracing.recorder import MAX_OPERANDS, TraceTooLarge
 from ...tracing.tape import FIXED_POWERS, Slots, Structure
 from ...tracing.trace import collector_paused
@@ -87,16 +88,21 @@ def make_bytecode(structure: Structure, counts: OutputCounts, outcomes: Sequence
     lengths = np.diff(structure.starts)
     steps = np.zeros((len(rules), 2 + lengths.max(initial=1)), np.int64)
     steps[:, 1] = np.arange(first, structure.size)
-    steps[:, 2:][np.arange(steps.shape[1] - 2) < lengths[:, None]] = structure.operands
+    has_operand = np.arange(steps.shape[1] - 2) < lengths[:, None]
+    steps[:, 2:][has_operand] = structure.operands
     opcodes: dict[Opcode, int] = {}
+    kinds = structure.by_rule({rule: i for i, rule in enumerate(dict.fromkeys(rules))}.get)
 
-    def numbered(keys: list[tuple[Primitive, object]], action: str) -> list[int]:
-        field = "exact" if action == "forward" else "active"
-        number = {
-            key: opcodes.setdefault(Opcode(action, key[0], **{field: key[1]}), len(opcodes))  # type: ignore[arg-type]
-            for key in dict.fromkeys(keys)
-        }
-        return list(map(number.__getitem__, keys))
+    def numbered(flags: Marks, opcode_of: Callable[[int], Opcode]) -> Slots:
+        """Each step's opcode, which depends only on its rule and its row of `flags`."""
+        groups = kinds.astype(np.int64)
+        for column in flags.T:
+            keys = 2 * groups + column
+            groups = (np.bincount(keys) > 0).cumsum()[keys] - 1
+        examples = np.zeros(groups.max(initial=-1) + 1, np.int64)
+        examples[groups] = np.arange(len(groups))
+        numbers = [opcodes.setdefault(opcode_of(step), len(opcodes)) for step in examples.tolist()]
+        return np.array(numbers, np.int64)[groups]
 
     def rows(opcode: Opcode, slots: Slots, operand: Slots | int = 0) -> Slots:
         table = np.zeros((len(slots), steps.shape[1]), np.int64)
@@ -104,26 +110,35 @@ def make_bytecode(structure: Structure, counts: OutputCounts, outcomes: Sequence
         table[:, 1], table[:, 2] = slots, operand
         return table
 
-    steps[:, 0] = numbered(list(zip(rules, feeds_a_jump(structure), strict=True)), "forward")
+    exact = np.array(feeds_a_jump(structure), bool)
+    steps[:, 0] = numbered(
+        exact[:, None], lambda i: Opcode("forward", rules[i], exact=exact.item(i))
+    )
     taken = np.array(outcomes, dtype=bool)
     checks = [rows(Opcode("guard", outcome=way), guards[taken == way]) for way in (False, True)]
     if not len(targets) and ops.chain in rules:  # the only sweep is one that the function did
         for rule, watched in _possible_poles(structure).items():
             checks.append(steps[watched])
             checks[-1][:, 0] = opcodes.setdefault(Opcode("watch", rule), len(opcodes))
-    forward = np.concatenate([steps, *checks])
-    # Each guard straight after its condition: what follows may be valid only if it holds.
+    outputs = rows(Opcode("output"), values, np.arange(len(values)) - counts.results)
+    forward = np.concatenate([steps, *checks, outputs])
+    # Each guard straight after its condition: what follows may be valid only if it holds. And
+    # each output straight after its step, which frees its register.
     parts = [forward[np.argsort(forward[:, 1], kind="stable")]]
-    parts.append(rows(Opcode("output"), values, np.arange(len(values)) - counts.results))
 
     if len(targets) and len(variables):
-        activity = find_activity(structure.steps(), variables.tolist())
-        steps[:, 0] = numbered(list(zip(rules, activity.positions, strict=True)), "backward")
+        activity = TapeActivity(structure, variables.tolist())
+        passes = np.zeros_like(has_operand)
+        passes[has_operand] = activity.passes
+        steps[:, 0] = numbered(
+            passes,
+            lambda i: Opcode("backward", rules[i], tuple(np.flatnonzero(passes[i]).tolist())),
+        )
         size = 0
         for number, target in enumerate(targets.tolist()):
             if target in activity:
                 parts.append(rows(Opcode("seed"), targets[number : number + 1]))
-                parts.append(steps[np.array(activity.sweep_order(target), np.int64) - first])
+                parts.append(steps[activity.sweep_order(target) - first])
             results = counts.values + number * len(variables) + np.arange(len(variables))
             parts.append(rows(Opcode("collect"), variables, results - counts.results))
             if (size := size + len(parts[-2]) + len(parts[-1])) > MAX_OPERANDS:
