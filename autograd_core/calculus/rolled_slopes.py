@@ -15,7 +15,7 @@ from ..tracing.rows.rolling import Rolling
 from ..value import Value
 from .linearisation import Linearisation
 
-MOST_ROW_OPERATIONS = 20_000  # that several sweeps may add: each is compiled into a loop's body
+MOST_ROW_OPERATIONS = 100_000  # that several sweeps may add: each is compiled into a loop's body
 
 
 def first_slopes(rolling: Rolling, outputs: Sequence[Value], xs: Sequence[Value]) -> list[Number]:
