@@ -16,6 +16,7 @@ from ..support.observer import is_nested, nested
 from ..tracing.rows.moves import move
 from ..tracing.rows.rolling import Rolling, current_rolling
 from ..value import Value
+from .direction import direction_of
 from .forms import (
     NUMBER,
     Array,
@@ -25,12 +26,11 @@ from .forms import (
     boxed,
     flatten_long,
     holds_values,
-    names_of,
     reader,
     size_of,
 )
 from .graphs import all_slopes, as_new_node, as_value, slopes_as_numbers, slopes_as_values
-from .leaves import blocks_of, cut_like, rebuilt, rolled_trace, unroll_for, with_constants_rolled
+from .leaves import rebuilt, rolled_trace, unroll_for, with_constants_rolled
 from .rolled_slopes import first_slopes, second_slopes, slopes_along
 from .sparse import SparseSlopes, sparse_slopes
 from .structures import explain_lost_names, flatten_variables, refuse_shadowed_names
@@ -186,7 +186,7 @@ class Derivative:
             if self.is_gradient or (self.kind == "jacobian" and not self.sparse):
                 numbers = with_constants_rolled(form, numbers)
             if self.kind == "hvp":
-                direction = _direction(numbers, form, arguments[1])
+                direction = direction_of(numbers, form, arguments[1])
             # New nodes even for `Value`s, so an inner variable is never taken for an outer one.
             nodes = list(map(as_new_node, numbers))
             passed[position] = rebuilt(form, nodes)
@@ -230,28 +230,6 @@ class Derivative:
             entries = list(map(as_value, found.entries))
             return SparseDifferentiation(values + entries, [], [], found.form, len(values), found)
         return built
-
-
-def _direction(xs: list[Any], form: Form, v: Any) -> list[Any]:
-    """The leaves of `hvp`'s `v`, one for each of `xs`, which have this form."""
-    (numbers, its_form), rolling = flatten_variables(v), rolled_trace()
-    if isinstance(form, Array) and isinstance(its_form, Array):
-        # SciPy's LinearOperator may pass a column.
-        if [n for n in form.shape if n != 1] != [n for n in its_form.shape if n != 1]:
-            raise ValueError(f"hvp needs v in the shape of x, {form.shape}, got {its_form.shape}")
-        return cut_like(rolling, numbers, xs) if rolling else numbers
-    if rolling and any(map(rolling.length_of, xs + numbers)):  # too many to name one by one
-        wanted = list(blocks_of(rolling, form, iter(xs), "v"))
-        given = {x[0]: x[1:] for x in blocks_of(rolling, its_form, iter(numbers), "v")}
-        if {name: x for name, x, _ in wanted} != {name: x for name, (x, _) in given.items()}:
-            unroll_for("hvp with v in another structure than x")
-        return [x for name, _, own in wanted for x in cut_like(rolling, given[name][1], own)]
-    by_name = dict(zip(names_of(its_form, "v"), numbers, strict=True))
-    names = list(names_of(form, "v"))
-    if odd := by_name.keys() ^ set(names):
-        fault = "extra" if min(odd) in by_name else "missing"
-        raise ValueError(f"hvp needs v in the structure of x, but {min(odd)} is {fault}")
-    return [by_name[name] for name in names]
 
 
 def grad(f: Callable[..., Any], wrt: int | tuple[int, ...] = 0) -> Callable[..., Any]:

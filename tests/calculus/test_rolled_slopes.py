@@ -188,6 +188,13 @@ def test_programs(name):
     assert_same(rolled(f, *arguments), f(*arguments))
 
 
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_programs_compiled(name, monkeypatch):
+    monkeypatch.setattr("autograd_core.tracing.rows.rolling.SHORTEST", SHORTEST)
+    f, *arguments = PROGRAMS[name]
+    assert_same(ag.jit(f)(*arguments), f(*arguments))
+
+
 def test_gradients_of_a_graph():
     assert_same(rolled(lambda x: gradients(rosenbrock(x), x), W), grad(rosenbrock)(W))
     assert_same(rolled(lambda p: gradients(variance(p), p), P), grad(variance)(P))
