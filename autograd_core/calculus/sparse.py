@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress
 from operator import attrgetter
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import ops
 from ..backward import topological_order
 from ..rule import Primitive, flat
+from ..support.lazy import cached_property
 from ..support.nonfinite import one_warning
 from ..tracing.sweep import add_up, reverse_sweep, times
 from ..value import Value, numbers_of
@@ -27,27 +29,42 @@ _FEW_VARIABLES = 32
 
 @dataclass(frozen=True)
 class Sparse(Container):
-    """The form of a `csr_array`. Its one part is the stored entries, row by row."""
+    """The form of a `csr_array`. Its one part is the stored entries that vary, row by row."""
 
     shape: tuple[int, int] = (0, 0)
     # Bytes, so that forms compare and hash.
     columns: bytes = field(default=b"", repr=False)
     row_starts: bytes = field(default=b"", repr=False)
+    fixed: bytes = field(default=b"", repr=False)  # every entry, with nan for those that vary
 
     @classmethod
-    def of(cls, shape: tuple[int, int], columns: Any, row_starts: Any) -> Sparse:
+    def of(cls, shape: tuple[int, int], columns: Any, row_starts: Any, fixed: Any = None) -> Sparse:
         from scipy.sparse import csr_array
 
+        fixed = np.full(len(columns), math.nan) if fixed is None else np.asarray(fixed, float)
         pattern = [np.asarray(x, np.int32).tobytes() for x in (columns, row_starts)]
-        return cls(csr_array, (Array((len(columns),)),), (...,), shape, *pattern)
+        varying = Array((int(np.isnan(fixed).sum()),))
+        return cls(csr_array, (varying,), (...,), shape, *pattern, fixed.tobytes())
+
+    @cached_property
+    def _model(self) -> tuple[Any, NDArray[np.intp]]:
+        """A matrix that SciPy has checked, and the places of the entries that vary."""
+        pattern = [np.frombuffer(x, np.int32) for x in (self.columns, self.row_starts)]
+        model = self.kind((np.frombuffer(self.fixed), *pattern), shape=self.shape)
+        return model, np.flatnonzero(np.isnan(model.data))
 
     def holding(self, items: list[Any]) -> Any:
         (entries,) = items
         if entries.ndim > 1:
             raise TypeError(CANNOT_STACK)
-        # Copies, since SciPy edits a pattern in place.
-        pattern = [np.frombuffer(x, np.int32).copy() for x in (self.columns, self.row_starts)]
-        return self.kind((entries, *pattern), shape=self.shape)
+        # As unpickling does, this skips the constructor, whose checks outlast most Jacobians.
+        (model, places), matrix = self._model, object.__new__(self.kind)
+        vars(matrix).update(vars(model))
+        # Copies, since SciPy edits even a pattern in place.
+        matrix.indices, matrix.indptr = model.indices.copy(), model.indptr.copy()
+        matrix.data = model.data.copy()
+        matrix.data[places] = entries
+        return matrix
 
 
 CANNOT_STACK = (
@@ -58,7 +75,7 @@ CANNOT_STACK = (
 
 @dataclass(frozen=True)
 class SparseSlopes:
-    entries: list[Any]
+    entries: list[Any]  # those that the form does not hold
     form: Sparse
     doubtful: list[
         tuple[Value, list[Value]]
@@ -88,7 +105,12 @@ def sparse_slopes(outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool)
             spoiled.append((output, variables))
         elif output in behind_a_pole:
             hidden.append((output, variables))
-    form = Sparse.of((len(outputs), len(xs)), list(chain(*rows)), [0, *accumulate(map(len, rows))])
+    pattern = list(chain(*rows)), [0, *accumulate(map(len, rows))]
+    fixed = None
+    if as_graph:  # a stencil's entries are mostly constants, which the code need not write
+        fixed = [x if type(x) is float and math.isfinite(x) else math.nan for x in entries]
+        entries = list(compress(entries, map(math.isnan, fixed)))
+    form = Sparse.of((len(outputs), len(xs)), *pattern, fixed)
     return SparseSlopes(entries, form, spoiled[:1] or hidden)
 
 
