@@ -14,6 +14,7 @@ from typing import cast
 import numpy as np
 
 from ...calculus.derivatives import Differentiation, SecondOrder
+from ...calculus.graphs import as_value
 from ...support.observer import current_observer
 from ...tracing.recorder import Recorder
 from ...tracing.tape import Slots, Structure
@@ -39,15 +40,15 @@ class SecondOrderLayout(ResultLayout):
     has_direction: bool
 
 
-def lay_out(built: Differentiation) -> tuple[list[Value | float], ResultLayout]:
+def lay_out(built: Differentiation) -> tuple[list[Value], ResultLayout]:
     """The tape's outputs, and how to read them."""
     if not (isinstance(built, SecondOrder) and _is_long(built)):
         built = built.first_order()
     counts = OutputCounts(len(built.values), len(built.targets), len(built.variables))
-    outputs: list[Value | float] = [*built.values, *built.targets, *built.variables]
+    outputs = [*built.values, *built.targets, *built.variables]
     if isinstance(built, SecondOrder):
         layout = SecondOrderLayout(counts, built.form, built.start, built.direction is not None)
-        return outputs + (built.direction or []), layout
+        return [*outputs, *map(as_value, built.direction or [])], layout
     return outputs, ResultLayout(counts, built.form, built.start)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...calculus.forms import Array, reader
 from ...tracing.tape import Floats, Slots
 from ...tracing.trace import Trace
-from ..codegen.machine import address_of
+from ..codegen.machine import address_of, current_target
 from ..sweeps.plan import Plan, distinct
 from ..sweeps.sums import Sums
 from .bytecode import OutputCounts
@@ -51,7 +51,7 @@ class SweptPath:
         tape = replace(plan.tape, structure=replace(structure, outputs=outputs))
         numbers = ResultLayout(OutputCounts(count, 0, 0), Array((count,)), 0)
         self._path = Path(replace(traced, tape=tape, aux=numbers), input_sizes, budget)
-        *self._gradient, self._sweep = [Sums(x, places, self._path.target) for x in sweeps]
+        *self._gradient, self._sweep = [Sums(x, places, current_target()) for x in sweeps]
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._path, name)
