@@ -52,7 +52,8 @@ class Recorder:
             raise TraceTooLarge(
                 f"the trace passed its limit of {MAX_OPERATIONS:,} operations or "
                 f"{MAX_OPERANDS:,} operands at {user_line()}. If that loop is meant to end, "
-                "compile one part of it and call that repeatedly."
+                "compile one part of it and call that repeatedly. Under jit, a long array stays "
+                "rolled in X @ p, but not in X.dot(p) or a loop over its rows."
             )
 
     def add_guard(self, condition: Value, outcome: bool) -> None:

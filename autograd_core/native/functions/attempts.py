@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
+from ...arrays.rolled import check_sources
 from ...support.callers import warn
 from ...tracing.recorder import TraceTooLarge
 from ...tracing.rows.rolling import NEVER, NeedsNumbers, Rolling, Unroll
@@ -33,6 +34,7 @@ def trace_call(call: Call, roots: Sequence[Any], is_exact: bool = False) -> Trac
     except Untraceable as reason:
         if not (used and used[-1].has_rolled):
             raise
+        check_sources(used[-1])  # NumPy's C code may have replaced a request to unroll
         if not used[-1].has_guessed:  # otherwise a guess may be to blame
             if reason.__cause__ is None:
                 raise
