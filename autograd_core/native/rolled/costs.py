@@ -10,20 +10,22 @@ from ...rule import Primitive
 from ..codegen.lowering import is_quick, needs_python
 from .care import PLAIN_CHAIN
 
-CHEAP_TO_REPEAT = 40  # row work that takes about as long as writing a vector and reading it back
+CHEAP_TO_REPEAT = 24  # row work that takes about as long as writing a vector and reading it back
 FEW_VECTORS = 4  # that a pass may have earlier ones store for it
 
-SHORTEST_PHRASE, LONGEST_PHRASE = 24, 100
+SHORTEST_PHRASE, LONGEST_PHRASE = 24, 64
 MOST_COMPILED = 2500  # in all the phrases of a program, for about a quarter of a second in LLVM
 
+WORK_A_PREFETCH, MOST_PREFETCHES = 16, 4
+CACHED_CELLS = 32_768  # a vector no longer than this is likely to be near at hand
 TILE_CELLS = 3000  # so that a tile's vectors stay in the first cache
-FEWEST_TILE_ROWS, MOST_TILE_ROWS = 32, 256
+FEWEST_TILE_ROWS, MOST_TILE_ROWS = 64, 256
 
 # These count rows times instructions, of which a core does some ten to the nanosecond.
-CHUNK_WORK = 400_000
+CHUNK_WORK = 800_000
 LEAST_SHARED_WORK = 1_500_000
 PIECE_WORK = 100_000_000  # between looks for Ctrl-C
-MOST_CHUNK_ROWS = 16_384  # so that a sum's rounding errors stay small
+MOST_CHUNK_ROWS = 8192  # so that a sum's rounding errors stay small
 SCALAR_STEP = 30
 PYTHON_CALL = 5000
 

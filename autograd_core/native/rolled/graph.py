@@ -137,6 +137,12 @@ class _Builder:
             for one, other in (operands, operands[::-1]):
                 if one.kind == "constant" and one.number == 1.0:
                     return other
+                if one.kind == "constant" and one.number == -1.0 and rule is ops.multiply:
+                    return self.apply(ops.negative, other)
+                if other.rule is ops.negative and other.length and not one.length:
+                    return self.apply(rule, self.apply(ops.negative, one), *other.operands)
+        if rule is ops.negative and operands[0].rule is ops.negative:
+            return operands[0].operands[0]
         node = work(rule, *operands)
         if node.length and all(x in self.direct for x in operands if x.length):
             self.direct.add(node)
@@ -151,6 +157,8 @@ class _Builder:
             return x
         if not x.length and rule.kind == "sum":
             return self.apply(ops.multiply, x, self.constant(float(rule.given or 1)))
+        if rule.kind == "sum" and x.rule is ops.negative:
+            return self.apply(ops.subtract, self.constant(0.0), self.apply(rule, *x.operands))
         if rule.kind in ("pick", "place") and rule.given == rule.length and rule.step == 1:
             return x
         if rule.kind in ("pick", "entry"):

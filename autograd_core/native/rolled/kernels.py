@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ... import ops
 from ...rule import Primitive
 from ..codegen.ir import Int, Mode, Module
 from ..codegen.lowering import MathModule, needs_python
-from ..codegen.machine import Code, Target
+from ..codegen.machine import CACHE_LINE, Code, Target
 from ..codegen.real import Real
 from .phrasing import Phrase
 from .routines import Routine
@@ -26,8 +25,15 @@ def scalar_step(r: Routine, rule: Primitive) -> None:
 
 
 def phrase_loop(r: Routine, phrase: Phrase) -> None:
-    """tiles, cells, and then for each thing made a slot, or where on the desk it is reduced."""
+    """prefetches, tiles, cells, and for each thing made a slot, or where on the desk it is reduced.
+
+    A prefetch is a place, its step, and how many cells ahead to start for each row of the tile.
+    """
     function, lanes = r.function, r.lanes
+    ahead = [
+        r.place() + (r.row * r.argument() + r.count * r.argument())
+        for _ in range(phrase.n_prefetches)
+    ]
     tiles = [r.tile() for _ in range(phrase.n_vectors)]
     numbers = [r.cell().load(Real).broadcast(lanes) for _ in range(phrase.n_numbers)]
     slots, totals = [], []
@@ -40,10 +46,12 @@ def phrase_loop(r: Routine, phrase: Phrase) -> None:
     def turn(i: Int, before: list[Real]) -> list[Real]:
         values: list[Any] = [*[None] * len(tiles), *numbers]
         free_slots, after = iter(slots), list[Real]()
+        for start in ahead:
+            (start + i * (CACHE_LINE // lanes)).prefetch()
 
         def read(x: int | float) -> Any:
             if isinstance(x, float):
-                return x
+                return Real.constant(function, x, lanes)
             if values[x] is None:
                 values[x] = (tiles[x] + i).load(Real, lanes)
             return values[x]
@@ -67,8 +75,9 @@ def phrase_loop(r: Routine, phrase: Phrase) -> None:
 
 
 def _reduced(kind: str, so_far: Real, x: Real, factor: Real | None = None) -> Any:
-    if kind == "peak":
-        return ops.maximum(so_far, x)
+    if kind == "peak":  # `maximum`, with less to wait for: all ones is a nan
+        larger = (x > so_far).choose(x, so_far)
+        return larger.bits().binary("or", x.is_nan().cast("sext", Int)).cast("bitcast", Real)
     return so_far + x if factor is None else x.fma(factor, so_far)
 
 

@@ -13,9 +13,18 @@ from math import inf
 from typing import NamedTuple
 
 from ... import ops
-from ...rule import Primitive
+from ...rule import Primitive, flat
+from ..codegen.lowering import is_quick
 from .care import PLAIN_CHAIN
-from .costs import LONGEST_PHRASE, MOST_COMPILED, SHORTEST_PHRASE, size_of
+from .costs import (
+    LONGEST_PHRASE,
+    MOST_COMPILED,
+    MOST_PREFETCHES,
+    SHORTEST_PHRASE,
+    WORK_A_PREFETCH,
+    size_of,
+)
+from .exact_exp import libm_is_known
 from .graph import Node, by_order
 from .staging import Pass, row_operands
 
@@ -26,7 +35,7 @@ class Line(NamedTuple):
     """Operands count through the phrase's vectors, its numbers and then its lines."""
 
     action: Primitive | str  # or "sum", of one operand or of the product of two, or "peak"
-    operands: tuple[int | float, ...]  # a float is a constant exponent
+    operands: tuple[int | float, ...]  # a float is a constant
     exact: bool
     is_kept: bool  # for a later phrase, or for writing
 
@@ -35,6 +44,7 @@ class Phrase(NamedTuple):
     n_vectors: int
     n_numbers: int
     lines: tuple[Line, ...]
+    n_prefetches: int  # cache lines of the next tile that it can ask for in each turn
 
 
 class Use(NamedTuple):
@@ -53,13 +63,14 @@ class Phrasebook:
         self.exact, self.known, self.room = exact, set[Phrase](), MOST_COMPILED
 
     def phrases_of(self, one: Pass) -> Iterator[Use | Node]:
-        """A node among them is a gather."""
+        """A node among them has a routine of its own: a gather, or an exact `exp`."""
         steps = _Steps(one)
         run: list[Node] = []
         for node in steps.in_order():
-            if node.kind != "gather":
+            is_exact_exp = node.rule is ops.exp and node in self.exact and libm_is_known()
+            if not is_exact_exp and node.kind != "gather":
                 run.append(node)
-            elif node.operands[1] in one.computed:
+            elif is_exact_exp or node.operands[1] in one.computed:
                 yield from self._uses(run, steps)
                 run = []
                 yield node
@@ -83,14 +94,25 @@ class Phrasebook:
         lines, made = [], []
         for node in nodes:
             operands: list[int | float] = [position[x] for x in steps.operands[node]]
-            if node.rule is ops.power and node.operands[1].kind == "constant":
-                operands[1] = node.operands[1].number
+            for i in _known_operands(node):
+                operands[i] = node.operands[i].number
             is_kept = node in steps.written or not inside.issuperset(steps.users[node])
             action = node.rule if node.length else node.kind
             lines.append(Line(action, tuple(operands), node in self.exact, is_kept))
             if is_kept or not node.length:
                 made.append(node)
-        return Use(Phrase(len(vectors), len(numbers), tuple(lines)), vectors, numbers, made)
+        n_prefetches = min(-(-sum(map(_size, nodes)) // WORK_A_PREFETCH), MOST_PREFETCHES)
+        phrase = Phrase(len(vectors), len(numbers), tuple(lines), n_prefetches)
+        return Use(phrase, vectors, numbers, made)
+
+
+def _known_operands(node: Node) -> list[int]:
+    """Constants that make the code shorter, as exponents and orders do. Others are read."""
+    if not node.length or is_quick(node.rule):
+        return []
+    is_order = [slope is flat for slope in node.rule.partials]
+    is_order[-1] |= node.rule is ops.power
+    return [i for i, x in enumerate(node.operands) if is_order[i] and x.kind == "constant"]
 
 
 def _size(node: Node) -> int:

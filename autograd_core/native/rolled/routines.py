@@ -108,10 +108,15 @@ def load_two(r: Routine) -> None:
         function.leave(0)
     with function.loop(r.count, lanes) as i:
         pairs = [(start + i * step + step * row).load(Real, 2) for row in range(lanes)]
-        even, odd = _joined(pairs[::2]), _joined(pairs[1::2])
-        for column, slot in enumerate(slots):
-            picks = [row // 2 * 2 + column + row % 2 * lanes for row in range(lanes)]
-            (slot + i).store(even.shuffle(odd, picks))
+        for slot, column in zip(slots, transposed(pairs), strict=True):
+            (slot + i).store(column)
+
+
+def transposed(pairs: list[Real]) -> list[Real]:
+    """From a pair of numbers for each lane, the vector of first numbers and that of second."""
+    lanes, even, odd = len(pairs), _joined(pairs[::2]), _joined(pairs[1::2])
+    firsts = [row // 2 * 2 + row % 2 * lanes for row in range(lanes)]
+    return [even.shuffle(odd, [x + column for x in firsts]) for column in range(2)]
 
 
 def _joined(parts: list[Real]) -> Real:

@@ -228,5 +228,5 @@ class _Planner:
         costly = sorted([x for x in used if cost[x] > CHEAP_TO_REPEAT], key=by_order)
         repeated, fresh = (sum(weight_of(x.rule) for x in nodes) for nodes in (old, new))
         # A loop with a sum in each turn must not go back to its start every time.
-        is_going_far_back = repeated > 4 * (fresh + CHEAP_TO_REPEAT * len(costly))
+        is_going_far_back = repeated > 4 * (fresh + 2 * CHEAP_TO_REPEAT * len(costly))
         return costly if len(costly) <= FEW_VECTORS or is_going_far_back else []

@@ -7,12 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..codegen.machine import CACHE_LINE
 from . import routines
+from .costs import CACHED_CELLS
+from .exact_exp import exact_exp
 from .graph import Node
 from .kernels import Key, phrase_loop
 from .memory import Memory, View
 from .phrasing import Use
 from .staging import Pass, Write
+
+Prefetch = tuple[int, int, int, int]  # see `phrase_loop`
 
 
 class Tile(NamedTuple):
@@ -45,12 +50,14 @@ class TileScript:
         self.totals, self.private = totals, private
         self.records: list[Record] = []
         self.held: set[Tile] = set()
+        self.prefetches: list[Prefetch] = []
         self.columns: dict[View, Node] = {}
         self.writes: defaultdict[Node, list[Write]] = defaultdict(list)
 
     def write(self, uses: Sequence[Use | Node]) -> list[Record]:
         read = [x for use in uses if isinstance(use, Use) for x in use.vectors]
         self.columns = {self.memory.view(x): x for x in read if x.kind == "pick"}
+        self.prefetches = self._prefetches({x for x in read if x not in self.one.computed}, uses)
         for write in self.one.writes:
             self.writes[write.term].append(write)
         for use in uses:
@@ -63,13 +70,35 @@ class TileScript:
                 self._write(write)
         return self.records
 
+    def _prefetches(self, read: set[Node], uses: Sequence[Use | Node]) -> list[Prefetch]:
+        """The phrases fetch the next tile as they compute. Else the loads would wait for it."""
+        view, writes = self.memory.view, self.one.writes
+        views = [
+            *map(view, read),
+            *[view(x.target).at(x.where) for x in writes if type(x.where) is range],
+        ]
+        tables = defaultdict(list)  # the columns that start in one row
+        for x in sorted(views):
+            if x.dtype != "b" and x.step * self.one.length > CACHED_CELLS:
+                tables[x.base, x.step, x.offset // max(x.step, CACHE_LINE)].append(x.offset)
+        wanted = [
+            (base, offsets[0], step, step + ahead)
+            for (base, step, _), offsets in tables.items()
+            if len(offsets) * CACHE_LINE >= step
+            for ahead in range(0, step, CACHE_LINE // self.lanes)
+        ]
+        count = sum(use.phrase.n_prefetches for use in uses if isinstance(use, Use))
+        evenly = {i * max(count, len(wanted)) // len(wanted): x for i, x in enumerate(wanted)}
+        return [evenly.get(i, (routines.DESK, 0, 0, 0)) for i in reversed(range(count))]
+
     def _add(self, routine: Key, *arguments: int | Tile) -> None:
         self.records.append(Record((routine[0], self.lanes, *routine[1:]), list(arguments)))
 
     def _phrase(self, use: Use) -> None:
         tiles, cells = list(map(self._tile, use.vectors)), map(self.memory.cell, use.numbers)
         made = [Tile(x) if x.length else self.totals[x] for x in use.made]
-        self._add((phrase_loop, use.phrase), *tiles, *cells, *made)
+        ahead = [x for _ in range(use.phrase.n_prefetches) for x in self.prefetches.pop()]
+        self._add((phrase_loop, use.phrase), *ahead, *tiles, *cells, *made)
         self.held.update(map(Tile, use.made))
         for node in use.made:  # at once, to free the slot; but an index may be yet to come
             writes = self.writes.get(node, [])
@@ -82,6 +111,9 @@ class TileScript:
         if (tile := Tile(node, is_index)) in self.held:
             return tile
         self.held.add(tile)
+        if node in self.one.computed and node.kind == "work":
+            self._add((exact_exp,), self._tile(node.operands[0]), tile)
+            return tile
         if node in self.one.computed:
             table, index = self.memory.view(node.operands[0]), self._index(node.operands[1])
             routine = (routines.gather, table.dtype, "i" if index.is_index else "f")
