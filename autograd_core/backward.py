@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from .support.limits import find_limit
 from .support.nonfinite import refuse_missing_partials, warn_non_finite, warn_once
-from .support.observer import report_escape
+from .support.observer import report_backward
 
 if TYPE_CHECKING:
     from .value import Value
@@ -53,7 +53,7 @@ def backward(self: Value) -> None:
 
     Leaves accumulate across calls. Interior nodes hold this pass's gradient only.
     """
-    report_escape("calls backward()")
+    report_backward()
     for node, grad in adjoints(topological_order([self])).items():
         node.grad = grad if node.inputs else node.grad + grad
     warn_if_not_finite(self)

@@ -73,7 +73,8 @@ class Differentiation:
             for x in self.values[: self.start]
         ]
         values += self.values[self.start :]
-        values += map(as_value, self._rolled_slopes(rolling) if self.targets else [])
+        with rolling.summing_together():
+            values += map(as_value, self._rolled_slopes(rolling) if self.targets else [])
         return Differentiation(values, [], [], self.form, self.start)
 
     def _rolled_slopes(self, rolling: Rolling) -> list[Value | float]:

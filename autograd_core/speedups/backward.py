@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from ..backward import backward as plain
 from ..backward import warn_if_not_finite
-from ..support.observer import OBSERVERS, report_escape
+from ..support.observer import OBSERVERS, report_backward
 from ..value import Value
 
 _serial, _grad = attrgetter("_serial"), attrgetter("grad")
@@ -17,7 +17,7 @@ _serial, _grad = attrgetter("_serial"), attrgetter("grad")
 @functools.wraps(plain)
 def backward(self: Value) -> None:
     if OBSERVERS:
-        report_escape("calls backward()")
+        report_backward()
     interior, leaves = _clear_behind(self)
     interior.sort(key=_serial, reverse=True)
     self.grad += 1.0

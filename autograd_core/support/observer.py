@@ -69,6 +69,14 @@ def report_escape(what: str) -> None:
         observer.escape = f"{what} at {user_line()}"
 
 
+def report_backward() -> None:
+    """Its gradients outlast the trace, so none may come from a vector's meaningless number."""
+    observer: Any = current_observer.get()
+    if lengths := getattr(observer, "lengths", None):
+        observer.unroll(max(lengths.values()), "backward")
+    report_escape("calls backward()")
+
+
 def require(holds: Any, number: Any, expected: str, kind: type[Exception] = ValueError) -> None:
     """Refuse `number` unless the comparison `holds`, in a way that compiled code repeats.
 

@@ -206,6 +206,7 @@ UNROLLED = {
     "sparse=True": lambda x: jacobian(np.sum, sparse=True).build((x,), {}),
     "gradients by part": lambda x: gradients(rosenbrock(x), x[0]),
     "gradients by part of": lambda x: gradients(rosenbrock(x), x[1:]),
+    "backward": lambda x: np.sum(x).backward(),
     "check_grad": lambda x: ag.check_grad(rosenbrock, x),
     "root": lambda x: ag.root(lambda r: np.sum(np.exp(r * x)) - 20.0, 1.0),
     "root at": lambda x: ag.root(lambda r: r - np.sum(x), 1.0),

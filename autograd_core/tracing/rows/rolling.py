@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from numpy.typing import NDArray
@@ -74,6 +75,22 @@ class Rolling(Recorder):
             else:
                 self._guessed.add(node._serial)
         return node
+
+    @contextmanager
+    def summing_together(self) -> Iterator[None]:
+        """For work that does not branch on its own sums: one walk gives all their numbers."""
+        is_exact, self.is_exact, first = self.is_exact, False, len(self.made)
+        try:
+            yield
+        finally:
+            self.is_exact = is_exact
+        if is_exact:
+            guessed = [x for x in self.made[first:] if x._serial in self._guessed]
+            unknown = self._guessed | self.lengths.keys()
+            for node, _, held in contents(guessed, self.arrays, lambda x: x._serial not in unknown):
+                if node._serial in self._guessed:
+                    node._number = held
+            self._guessed.clear()
 
     @property
     def has_rolled(self) -> bool:
