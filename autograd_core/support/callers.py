@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dis
 import opcode
 import sys
 import warnings
 from types import FrameType
 
 LIBRARIES = ("autograd_core", "numpy", "contextlib")
+_LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_NAME")
 
 
 def is_library(frame: FrameType, libraries: tuple[str, ...] = LIBRARIES) -> bool:
@@ -34,10 +36,21 @@ def _user_frame(libraries: tuple[str, ...]) -> tuple[FrameType, int]:
     return frame, level
 
 
-def user_line() -> str:
+def user_line(also_skip: tuple[str, ...] = ()) -> str:
     """The innermost line being run that is the user's."""
-    frame, _ = _user_frame(LIBRARIES)
+    frame, _ = _user_frame(LIBRARIES + also_skip)
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def named_on_user_line() -> dict[str, object]:
+    """The variables that the user's line mentions, with what they hold."""
+    frame, _ = _user_frame((*LIBRARIES, "pandas", "scipy"))
+    variables = frame.f_globals | dict(frame.f_locals)
+    steps = [x for x in dis.get_instructions(frame.f_code) if x.opname.startswith(_LOADS)]
+    on_line = [x.argval for x in steps if x.positions and x.positions.lineno == frame.f_lineno]
+    # From Python 3.13, one instruction may load two.
+    names = [name for x in on_line for name in (x if type(x) is tuple else [x])]
+    return {x: variables[x] for x in names if type(x) is str and x in variables}
 
 
 def warn(message: str, category: type[Warning], also_skip: tuple[str, ...] = ()) -> None:

@@ -32,9 +32,10 @@ class Guard(NamedTuple):
 
 
 class Recorder:
-    __slots__ = ("ends", "escape", "factored", "guards", "made", "operands")
+    __slots__ = ("checkpoint", "ends", "escape", "factored", "guards", "made", "operands")
 
     def __init__(self) -> None:
+        self.checkpoint = MAX_OPERATIONS  # in operands
         self.escape: str | None = None
         self.factored: dict[Any, Any] = {}  # see linalg_algorithms.py
         self.guards: list[Guard] = []
@@ -48,12 +49,15 @@ class Recorder:
         self.made.append(node)
         self.operands += operands
         self.ends.append(end := len(self.operands))
-        if end > MAX_OPERATIONS and (end > MAX_OPERANDS or len(self.made) > MAX_OPERATIONS):
+        if end > self.checkpoint:
+            self.take_stock()
+
+    def take_stock(self) -> None:
+        if len(self.operands) > MAX_OPERANDS or len(self.made) > MAX_OPERATIONS:
             raise TraceTooLarge(
                 f"the trace passed its limit of {MAX_OPERATIONS:,} operations or "
                 f"{MAX_OPERANDS:,} operands at {user_line()}. If that loop is meant to end, "
-                "compile one part of it and call that repeatedly. Under jit, a long array stays "
-                "rolled in X @ p, but not in X.dot(p) or a loop over its rows."
+                "compile one part of it and call that repeatedly."
             )
 
     def add_guard(self, condition: Value, outcome: bool) -> None:

@@ -9,12 +9,15 @@ from typing import Any
 from ...arrays.rolled import check_sources
 from ...support.callers import warn
 from ...tracing.recorder import TraceTooLarge
-from ...tracing.rows.rolling import NEVER, NeedsNumbers, Rolling, Unroll
+from ...tracing.rows.rolling import NEVER, SLOW_ROWS, NeedsNumbers, Rolling, Unroll
 from ...tracing.tape import Untraceable
 from ...tracing.trace import Trace, trace
 from .call import Call
 
-_SLOW_ROWS = 10_000  # unrolling this many takes a second or so
+_ADVICE = (
+    "Whole-array NumPy, such as X @ p on plain arrays, compiles in the time of one row. Loops over "
+    "rows, pandas objects, X.dot(p), and traced numbers in a list or np.asarray do not."
+)
 
 
 def trace_call(call: Call, roots: Sequence[Any], is_exact: bool = False) -> Trace:
@@ -28,7 +31,14 @@ def trace_call(call: Call, roots: Sequence[Any], is_exact: bool = False) -> Trac
         return used[-1]
 
     try:
-        return trace(call.traceable(), call.numbers().tolist(), roots, new_recorder)
+        traced = trace(call.traceable(), call.numbers().tolist(), roots, new_recorder)
+        if used[-1].overlooked:
+            warn_if_slow(used[-1].overlooked)
+        return traced
+    except TraceTooLarge as error:
+        if used and used[-1].overlooked:
+            raise blamed(used[-1].overlooked, error) from None
+        raise
     except NeedsNumbers:
         pass
     except Untraceable as reason:
@@ -50,10 +60,9 @@ def _why(unroll: Unroll) -> str:
 
 
 def warn_if_slow(unroll: Unroll) -> None:
-    if unroll.length >= _SLOW_ROWS:
-        advice = "Without that call, whole-array NumPy compiles in the time of one row."
-        warn(f"{_why(unroll)}, which is slow. {advice}", UserWarning)
+    if unroll.length >= SLOW_ROWS:
+        warn(f"{_why(unroll)}, which is slow. {_ADVICE}", UserWarning)
 
 
 def blamed(unroll: Unroll, error: TraceTooLarge) -> TraceTooLarge:
-    return TraceTooLarge(f"{_why(unroll)}, and then {error}")
+    return TraceTooLarge(f"{_why(unroll)}, and then {error} {_ADVICE}")

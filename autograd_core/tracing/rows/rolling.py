@@ -11,14 +11,17 @@ from typing import Any, NoReturn
 from numpy.typing import NDArray
 
 from ...rule import Primitive
-from ...support.callers import user_line
+from ...support.callers import named_on_user_line, user_line
+from ...support.long_arrays import StandIn
 from ...support.observer import current_observer
 from ...value import Value, record
-from ..recorder import Recorder
+from ..recorder import MAX_OPERATIONS, Recorder
 from .moves import Move, length_after, move
 from .whole import contents
 
 SHORTEST = 1000  # an array is long if one of its axes has this many entries
+SLOW_ROWS = 10_000  # unrolling this many takes a second or so
+_FIRST_LOOK = 50_000  # operands
 NEVER = sys.maxsize  # in place of SHORTEST, so that no array is
 
 
@@ -45,7 +48,7 @@ class Rolling(Recorder):
     tracing takes no longer for more rows.
     """
 
-    __slots__ = ("_guessed", "arrays", "is_exact", "lengths", "memo", "shortest")
+    __slots__ = ("_guessed", "arrays", "is_exact", "lengths", "memo", "overlooked", "shortest")
 
     def __init__(self, shortest: int, is_exact: bool = False) -> None:
         super().__init__()
@@ -54,6 +57,24 @@ class Rolling(Recorder):
         self.lengths: dict[int, int] = {}  # by serial number, for each node that is a vector
         self.memo: dict[Any, Any] = {}  # for the stand-ins' own use
         self._guessed: set[int] = set()
+        self.overlooked: Unroll | None = None  # a long array that no hook of ours was shown
+        self.checkpoint = _FIRST_LOOK
+
+    def take_stock(self) -> None:
+        """NumPy does not consult us in `X.dot(p)`, nor about a plain array of objects."""
+        super().take_stock()
+        if self.checkpoint >= MAX_OPERATIONS:
+            return
+        self.checkpoint = min(2 * self.checkpoint, MAX_OPERATIONS)
+        if self.overlooked or any(map(self.length_of, self.made[-3:])):
+            return
+        for name, thing in named_on_user_line().items():
+            if hasattr(type(thing), "__array__") and not isinstance(thing, StandIn):
+                rows = max(getattr(thing, "shape", ()), default=0)
+                if rows >= max(self.shortest, SLOW_ROWS):
+                    use = f"the use of `{name}` at {user_line(('pandas', 'scipy'))}"
+                    self.overlooked = Unroll(rows, use)
+                    return
 
     def length_of(self, number: Value | float) -> int | None:
         return self.lengths.get(getattr(number, "_serial", -1))
@@ -106,7 +127,7 @@ class Rolling(Recorder):
 
     def unroll(self, length: int, call: str) -> NoReturn:
         """`call` is what the user wrote, such as "np.sort"."""
-        raise Unroll(length, f"{call} at {user_line()}")
+        raise Unroll(length, f"{call} at {user_line(('pandas', 'scipy'))}")
 
 
 class _Tracking(Rolling):

@@ -84,11 +84,20 @@ def test_only_the_shorter_array_unrolls():
 
 
 def test_a_slow_unrolling_names_its_call_once(monkeypatch):
-    monkeypatch.setattr(attempts, "_SLOW_ROWS", 1000)
+    monkeypatch.setattr(attempts, "SLOW_ROWS", 1000)
     f, x = jit(lambda x: np.cumsum(x)[-1]), np.ones(1000)
     with pytest.warns(UserWarning, match=r"np.cumsum at .*py:\d+ makes jit trace") as caught:
         assert [f(x), f(2 * x)] == [1000, 2000]
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize("product", [lambda X, p: X.dot(p), lambda X, p: X @ np.asarray(p)])
+def test_a_product_that_numpy_keeps_from_us_is_named(product):
+    rows = X[:10_000, :2]
+    with pytest.warns(UserWarning, match=r"the use of `X` at .* 10,000 rows number by number"):
+        assert jit(lambda p: product(rows, p)[0] + product(rows, p)[1])(P[:2]) == pytest.approx(
+            rows[:2].sum(axis=0) @ P[:2]
+        )
 
 
 @pytest.mark.filterwarnings("ignore:.*number by number")
