@@ -1,4 +1,17 @@
-"""Compiling a tape whose long arrays are rolled, as passes over their rows."""
+"""Compiling a tape whose long arrays are rolled, as passes over their rows.
+
+The steps, in order:
+
+    graph.py     drops repeats, and the moves that need not be made
+    care.py      finds what must round as eager code does, and adds the status
+    staging.py   orders the work in stages, and chooses the vectors to store
+    phrasing.py  cuts a pass's row work into short loops
+    tiles.py     adds the loads and writes around those
+    chunks.py    divides a pass's rows among threads
+    program.py   lists it all as scripts, at the places that memory.py gives
+    kernels.py   compiles the loops, and what they need of routines.py and driver.py
+    stages.py    runs the scripts
+"""
 
 from .stages import Stages
 

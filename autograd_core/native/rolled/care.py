@@ -35,6 +35,8 @@ def feeding_jumps(nodes: Sequence[Node], guards: Sequence[Node], past_sums: bool
             found.update(node.operands)
         elif node.kind in ("gather", "scatter"):
             found.add(node.operands[1])
+        elif node.rule is ops.select:
+            found.add(node.operands[0])
     return found
 
 

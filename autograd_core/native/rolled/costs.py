@@ -26,6 +26,7 @@ CHUNK_WORK = 800_000
 LEAST_SHARED_WORK = 1_500_000
 PIECE_WORK = 100_000_000  # between looks for Ctrl-C
 MOST_CHUNK_ROWS = 8192  # so that a sum's rounding errors stay small
+LOAD_OR_STORE = 4
 SCALAR_STEP = 30
 PYTHON_CALL = 5000
 

@@ -33,7 +33,7 @@ def libm_is_known() -> bool:
 
 def _table() -> list[float]:
     """Each 2^(j/128) as a float, and then that float's relative error."""
-    exactly, numbers = Context(prec=40), []
+    exactly, numbers = Context(prec=40), list[float]()
     root, power = exactly.power(2, exactly.divide(1, _STEPS)), exactly.create_decimal(1)
     for _ in range(_STEPS):
         rounded = exactly.create_decimal_from_float(float(power))

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..codegen.machine import CACHE_LINE, round_up
 from . import costs, driver, routines
-from .graph import Graph, Node, are_disjoint
+from .chunks import Chunks
+from .graph import Graph, Node, by_order
 from .kernels import Key, scalar_step
 from .memory import Memory, View, owner
 from .phrasing import Phrasebook
@@ -72,27 +73,9 @@ def _vectors_in(stage: Stage) -> Iterator[Node]:
         elif isinstance(step, Node) and step.kind == "entry":
             yield step.operands[0]
     for one in stage.passes.values():
-        computed = sorted(one.computed, key=lambda x: x.order)
+        computed = sorted(one.computed, key=by_order)
         yield from [x.target for x in one.writes]
         yield from map(owner, [*one.ends, *[y for x in computed for y in x.operands if y.length]])
-
-
-def rounds_needed(writes: Sequence[Write], chunk_rows: int) -> int | None:
-    """Chunks this far apart never write to the same cell. None if any two might."""
-    by_target = defaultdict(list)
-    for write in writes:
-        by_target[write.target].append(write.where)
-    needed = 1
-    for places in by_target.values():
-        ranges = list({x for x in places if isinstance(x, range)})
-        if any(isinstance(x, Node) for x in places):
-            return None
-        if not are_disjoint(ranges):
-            starts, steps = [x.start for x in ranges], {x.step for x in ranges}
-            if len(steps) > 1 or max(starts) - min(starts) > chunk_rows * abs(steps.pop()):
-                return None
-            needed = 2
-    return needed
 
 
 class _Writer:
@@ -128,75 +111,47 @@ class _Writer:
             self.add((scalar_step, 1, step.rule), cell(step), *map(cell, step.operands), work=work)
 
     def make_pass(self, one: Pass) -> None:
-        memory, lanes = self.memory, self.lanes
+        memory, lanes, chunks = self.memory, self.lanes, Chunks(one, self.lanes)
+        fill, pitch = (routines.fill, lanes), round_up(chunks.n_partials, CACHE_LINE)
         for write in one.writes:
             self.target(write.target)
-        weight = sum(costs.weight_of(x.rule) for x in one.computed) + 4 * len(one.ends)
-        weight += 4 * len({y for x in one.computed for y in x.operands if y.length} - one.computed)
-        chunk_rows = min(costs.CHUNK_WORK // weight, costs.MOST_CHUNK_ROWS)
-        chunk_rows = round_up(max(chunk_rows, len(one.reductions), 1), costs.MOST_TILE_ROWS)
-        whole = one.length - one.length % lanes  # the rows left over are one more chunk
-        n_whole = -(-whole // chunk_rows)
-        n_chunks, is_shared = (
-            n_whole + (whole < one.length),
-            one.length * weight > costs.LEAST_SHARED_WORK,
-        )
+        partials = memory.take(chunks.count * pitch)
 
-        # A chunk's partials are its reductions, and its own copy of each small scatter's target.
-        reductions = sorted(one.reductions, key=lambda x: x.kind)
-        private: dict[Node, View] = {}
-        pitch = len(reductions)
-        for target in dict.fromkeys(x.target for x in one.writes if isinstance(x.where, Node)):
-            if is_shared and pitch + (target.length or 1) <= 2 * chunk_rows:
-                private[target] = View(PARTIALS, pitch)
-                pitch += target.length or 1
-        opening = [Record((routines.fill, lanes), [PARTIALS, 0, pitch, 0])]
-        pitch = round_up(pitch, CACHE_LINE)
-        partials = memory.take(n_chunks * pitch)
-
+        # A reduction goes from lanes on the desk, to a chunk's partial, to a cell of the frame.
         first_total = round_up(ARRAYS + len(memory.dtypes), CACHE_LINE)
-        totals = {x: first_total + i * lanes for i, x in enumerate(reductions)}
-        closing, afterwards = [], []
+        totals: dict[Node, int] = {}
+        opening, closing, afterwards = [Record(fill, [PARTIALS, 0, chunks.n_partials, 0])], [], []
         for kind, bits in _NOTHING_YET.items():
-            if nodes := [x for x in reductions if x.kind == kind]:
-                size, column, on_desk = len(nodes), reductions.index(nodes[0]), totals[nodes[0]]
-                cells, combine = memory.cells_for(nodes), (routines.combine, 1, kind)
-                opening.append(Record((routines.fill, lanes), [PARTIALS, column, size, bits]))
-                opening.append(Record((routines.fill, lanes), [DESK, on_desk, size * lanes, bits]))
-                closing.append(
-                    Record(combine, [PARTIALS, column, size, DESK, on_desk, lanes, 1, lanes])
+            if nodes := [x for x in one.reductions if x.kind == kind]:
+                part, on_desk = (
+                    (PARTIALS, len(totals), len(nodes)),
+                    first_total + len(totals) * lanes,
                 )
-                self.add((routines.fill, lanes), FRAME, cells, size, bits)
-                afterwards.append((kind, FRAME, cells, size, FRAME, partials + column))
-        for target, view in private.items():
-            place = memory.view(target)[:2]
-            afterwards.append(("sum", *place, target.length or 1, FRAME, partials + view.offset))
+                final = (FRAME, memory.cells_for(nodes), len(nodes))
+                self.add(fill, *final, bits)
+                opening.append(Record(fill, [*part, bits]))
+                opening.append(Record(fill, [DESK, on_desk, len(nodes) * lanes, bits]))
+                across_lanes = (DESK, on_desk, lanes, 1, lanes)
+                closing.append(Record((routines.combine, 1, kind), [*part, *across_lanes]))
+                afterwards.append((kind, final, len(totals)))
+                totals |= {x: on_desk + i * lanes for i, x in enumerate(nodes)}
+        for target, column in chunks.private.items():
+            afterwards.append(("sum", (*memory.view(target)[:2], target.length or 1), column))
 
-        body = TileScript(one, memory, lanes, totals, private).write(
-            list(self.book.phrases_of(one))
-        )
+        private = {x: View(PARTIALS, column) for x, column in chunks.private.items()}
+        uses = list(self.book.phrases_of(one))
+        body = TileScript(one, memory, lanes, totals, private).write(uses)
         tile_rows = self.place_slots(body, first_total + len(totals) * lanes)
         scripts = [self.script(records) for records in (opening, body, closing)]
-
-        def add_round(chunks: range, origin: int, end: int, threads: int) -> None:
-            sizes = (origin, end, chunk_rows, tile_rows, partials, pitch)
-            work = min(len(chunks) * chunk_rows, end - origin - chunks.start * chunk_rows) * weight
-            arguments = (threads, chunks.start, chunks.stop, chunks.step, *sizes, *scripts)
-            self.add((driver.run_round, 1), *arguments, work=work)
-
-        common = [x for x in one.writes if isinstance(x.where, range) or x.target not in private]
-        apart = rounds_needed(common, chunk_rows) if is_shared else None
-        at_once = max(8 if apart else 1, costs.PIECE_WORK // (chunk_rows * weight))
-        for turn in range(apart or 1):
-            chunks = range(turn, n_whole, apart or 1)
-            for first in range(0, len(chunks), at_once):
-                some = chunks[first : first + at_once]
-                add_round(some, 0, whole, len(some) if apart else 1)
-        if whole < one.length:
-            add_round(range(n_whole, n_chunks), whole - n_whole * chunk_rows, one.length, 1)
-        for kind, *places in afterwards:
-            self.add((routines.combine, 1, kind), *places, 1, pitch, n_chunks)
-        memory.unused[n_chunks * pitch].append(partials)
+        for each in chunks.rounds():
+            threads, some = len(each.chunks) if each.is_shared else 1, each.chunks
+            sizes = (each.origin, each.end, chunks.rows, tile_rows, partials, pitch)
+            arguments = (threads, some.start, some.stop, some.step, *sizes, *scripts)
+            self.add((driver.run_round, 1), *arguments, work=chunks.work_in(each))
+        for kind, final, column in afterwards:
+            across_chunks = (FRAME, partials + column, 1, pitch, chunks.count)
+            self.add((routines.combine, 1, kind), *final, *across_chunks)
+        memory.unused[chunks.count * pitch].append(partials)
 
     def place_slots(self, body: list[Record], start: int) -> int:
         """Put the slots on the desk from `start` on, and say how many rows a tile has."""

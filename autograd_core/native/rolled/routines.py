@@ -108,8 +108,8 @@ def load_two(r: Routine) -> None:
         function.leave(0)
     with function.loop(r.count, lanes) as i:
         pairs = [(start + i * step + step * row).load(Real, 2) for row in range(lanes)]
-        for slot, column in zip(slots, transposed(pairs), strict=True):
-            (slot + i).store(column)
+        for slot, vector in zip(slots, transposed(pairs), strict=True):
+            (slot + i).store(vector)
 
 
 def transposed(pairs: list[Real]) -> list[Real]:
