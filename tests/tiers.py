@@ -11,6 +11,6 @@ def use_tier(patch, tier):
     else:
         patch.setattr(tiers, "COMPILED_INSTRUCTION", 0)
     if tier == "pieces":
-        patch.setattr(tiers, "_MOST_CALLS_BY_INSTRUCTIONS", -1)
+        patch.setattr(tiers, "_MOST_CROWDING", -1)
     if tier == "phrases":
         patch.setattr(cache, "STRAIGHT_LINE_INSTRUCTIONS", 0)

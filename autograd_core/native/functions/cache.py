@@ -51,7 +51,9 @@ class Paths:
 def _signature(
     arguments: tuple[Any, ...], keywords: dict[str, Any], inputs: list[Any], shortest: int
 ) -> Hashable:
-    key = shortest, *[split(argument, inputs, shortest) for argument in arguments]
+    key: tuple[Hashable, ...] = (shortest,)
+    for argument in arguments:  # quicker than a comprehension
+        key += (split(argument, inputs, shortest),)
     return (key, split(keywords, inputs, shortest)) if keywords else key
 
 
@@ -174,7 +176,7 @@ class PathCache:
             if its_sizes == sizes and earlier.same_as(traced):
                 return path
         path = new_path(traced, sizes, STRAIGHT_LINE_INSTRUCTIONS)
-        path.favours = self._favours
+        path.draw_on(self._favours)
         self._recent.append((traced, sizes, path))
         return path
 

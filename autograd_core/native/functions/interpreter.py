@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from ...tracing.sweep import add_up
 from ...tracing.tape import Slots
 from ..codegen.ir import Function, Int, Pointer
 from ..codegen.lowering import MathModule
 from ..codegen.machine import Code, Target, address_of
 from ..codegen.real import Real
-from .bytecode import Opcode
-from .emit import _BLOCK_LENGTH, _begin, _end, _execute, _Frame
+from .bytecode import FAILED_CELL, Opcode
+from .emit import GUARD_FAILED, _begin, _end, _execute, _Frame
 from .script import Phrase, Script
 
+_BLOCK_LENGTH = 256
 # The cells before a frame.
 _GRADIENTS, _CASES, _BASES, _TABLE, _WIDTH, _LENGTH = range(-6, 0)
 
@@ -56,6 +58,7 @@ class _PhraseFrame(_Frame):
         self, function: Function, lanes: int, phrase: Phrase, bases: Pointer, gradients: Pointer
     ) -> None:
         self.places, self.stored_gradients = phrase.places, gradients
+        self.troubles: list[Real] = []
         self.base = cache(lambda base: 0 if base is None else bases[base] * lanes)
         super().__init__(function, lanes, self._address)
 
@@ -83,7 +86,12 @@ class _PhraseFrame(_Frame):
             return super().gradient(cell)
         return self._at(self.stored_gradients, cell).load(Real, self.lanes)
 
+    def _add_to_status(self, amount: Real) -> None:
+        self.troubles.append(amount)
+
     def finish(self) -> None:
+        if self.troubles:
+            super()._add_to_status(add_up(self.troubles))
         for cell, gradient in self.gradients.items():
             if self.places[cell].shares_gradient:
                 self._at(self.stored_gradients, cell).store(self.zero.like(gradient))
@@ -113,7 +121,8 @@ def compile_interpreter(
         for count, (opcode, (cell, *operands)) in enumerate(phrase.instructions, 1):
             _execute(opcode, cell, operands, frame, strong_zeros)
             if count % _BLOCK_LENGTH == 0:
-                function.split_block()
+                # Never true, but LLVM cannot merge blocks across it, and long ones compile slowly.
+                function.return_if(cells[FAILED_CELL].equals(-count), GUARD_FAILED)
         frame.finish()
 
     numbers = {opcode: number for number, opcode in enumerate(opcodes)}

@@ -97,7 +97,7 @@ def _map_on_paths(
         path = cast(Path, path)  # nothing is rolled here
         is_all = len(pending) == len(rows)
         results, statuses = path.map(rows if is_all else rows[pending], shared)
-        if path in paths.owing:
+        if paths.owing.get(path):
             cache.note_reuse(paths, path, max(0, int((statuses != GUARD_FAILED).sum()) - is_new))
         if is_all and not statuses.any():
             return path.result_layout.form, results

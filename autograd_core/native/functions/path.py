@@ -36,8 +36,6 @@ class ResultLayout:
 
 
 class Path:
-    favours: Iterator[bool] = iter(())  # its function's: see `Ladder.earn`
-
     def __init__(self, traced: Trace, input_sizes: Sequence[int | None], budget: int) -> None:
         """`input_sizes` has None for a bare float. Past `budget` instructions, use phrases."""
         self.tape, self.result_layout = traced.tape, traced.aux
@@ -50,6 +48,7 @@ class Path:
             self.bytecode, self.tape.constants, current_target(), budget
         )
         self.calls_python = any(map(needs_python, set(self.bytecode.structure.rules)))
+        self._favours: Iterator[bool] = iter(())
         self._scalar = Ladder(program, 1)
         # Python is called for one row at a time, and must not be called past a failed guard.
         self._vector = self._scalar if self.calls_python else Ladder(program, program.target.lanes)
@@ -60,6 +59,10 @@ class Path:
             self._places.append(cell if size is None else slice(cell, cell + size))
             cell += 1 if size is None else size
         self._live = slice(cell, cell + len(self.tape.live)) if self.tape.live else None
+
+    def draw_on(self, favours: Iterator[bool]) -> None:
+        """Those of its function: see `Ladder.earn`."""
+        self._favours = favours
 
     @property
     def awaits_promotion(self) -> bool:
@@ -83,7 +86,7 @@ class Path:
             self._scalar.use_strong_zeros()
             return self.call(inputs)
         if variant.is_first and result is not MISS:
-            self._scalar.earn(1, self.favours)
+            self._scalar.earn(1, self._favours)
         return result
 
     def shortcut(self, example: Any) -> Callable[[Any], Any] | None:
@@ -109,7 +112,7 @@ class Path:
                 ladder.promote()
         results, statuses = self._map(rows, shared)
         if ladder.variant.is_first and (fitted := int((statuses != GUARD_FAILED).sum())):
-            ladder.earn(fitted, self.favours)
+            ladder.earn(fitted, self._favours)
         return results, statuses
 
     def _map(self, rows: Floats, shared: Floats) -> tuple[Floats, Slots]:

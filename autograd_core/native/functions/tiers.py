@@ -22,8 +22,8 @@ from .script import phrased_script, plain_script
 EAGER_CALL, EAGER_INSTRUCTION = 30, 0.4
 COMPILED_INSTRUCTION = 100
 _MODULE = 200  # any module takes as long to compile as this many instructions
-# LLVM saves every live register around a call, in a time that grows as calls times instructions.
-_MOST_CALLS_BY_INSTRUCTIONS = 400_000
+# LLVM's time grows with a line's length times its results and calls, which keep numbers alive.
+_MOST_CROWDING = 1_600_000
 
 
 class Program:
@@ -41,8 +41,8 @@ class Program:
         """Whether its best code is one straight line, and not phrases."""
         if lanes > 1:
             return self.weight <= self.budget
-        is_quick_to_compile = self.calls * self.length <= _MOST_CALLS_BY_INSTRUCTIONS
-        return self.length <= self.budget and is_quick_to_compile
+        crowding = (4 * self.calls + self.bytecode.n_results) * self.length
+        return self.length <= self.budget and crowding <= _MOST_CROWDING
 
 
 class Variant:
