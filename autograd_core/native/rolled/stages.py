@@ -28,6 +28,12 @@ from .staging import make_plan
 _PERFORM, _TAKE_CHUNKS = (driver.perform, 1), (driver.take_chunks, 1)
 _HOLDING_THE_GIL = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
 _ANY_COUNT = 2**30
+_word_at = ctypes.c_size_t.from_address
+
+
+def _data_of(array: NDArray[Any]) -> int:
+    """`address_of`, in a fifth of the time. NumPy's `PyArray_DATA` reads the same word."""
+    return _word_at(id(array) + object.__basicsize__).value
 
 
 class Stages:
@@ -112,11 +118,11 @@ class _Variant:
             frame.set_desks(threads, self.program.desk_size, entry_of(self.routines[_TAKE_CHUNKS]))
         results, integers = np.empty(self.program.memory.n_results), frame.integers
         frame.cells[self.given] = numbers
-        integers[driver.HEADER + RESULTS] = address_of(results)
+        integers[driver.HEADER + RESULTS] = _data_of(results)
         for number, size in self.sizes:
             if (array := arrays[number]).nbytes != size:
                 raise ValueError(f"array {number} was compiled as {size} bytes, got {array.nbytes}")
-            integers[driver.HEADER + ARRAYS + number] = address_of(array)
+            integers[driver.HEADER + ARRAYS + number] = _data_of(array)
         status = OK
         for script, is_shared in self.pieces:
             if is_shared and threads > 1:

@@ -1,12 +1,15 @@
 """Generated graphs of every move, against the same graphs run with NumPy."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from autograd_core import ops
-from autograd_core.native.rolled import costs, stages
+from autograd_core.native.codegen.lowering import MathModule
+from autograd_core.native.codegen.machine import Target, assembly, host
+from autograd_core.native.rolled import costs, kernels, stages
 
 from ...test_limits import between_guard_pages, on_linux
 from .graphs import Sheet
@@ -109,3 +112,32 @@ def test_nothing_is_touched_beyond_a_buffer(rows, at_end, small_chunks, monkeypa
     monkeypatch.setattr(stages, "allocate", guarded)
     monkeypatch.setattr(stages, "np", type("np", (), vars(np) | {"empty": guarded}))
     sheet.check(*outputs)
+
+
+def test_eight_lanes_on_any_machine(monkeypatch):
+    def without_avx512(lanes):
+        module = MathModule(lanes)
+        module.has_avx512 = False
+        return module
+
+    monkeypatch.setattr(kernels, "MathModule", without_avx512)
+    monkeypatch.setattr(kernels, "_shared", {})
+    monkeypatch.setattr(stages, "current_target", lambda: replace(host(), lanes=8))
+    for rows in (5, 15, 267):
+        sheet, outputs = random_graph(rows, rows)
+        sheet.check(*outputs, ops.exp(sheet.columns(np.ones((rows, 2)))[1]) < 3.0)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        Target("x86_64-unknown-linux-gnu", "x86-64-v4", "+avx512f", lanes=8, registers=32),
+        Target("aarch64-unknown-linux-gnu", "generic", "+neon", lanes=2, registers=32),
+    ],
+)
+def test_the_routines_compile_for_other_machines(other):
+    sheet, outputs = random_graph(0, 100)
+    keys = sheet.compile(*outputs, ops.exp(sheet.array(np.ones(9))) < 3.0).variant.routines
+    resized = [(write, other.lanes if lanes > 1 else 1, *rest) for write, lanes, *rest in keys]
+    text = assembly(kernels.write_module(resized, other), other)
+    assert ("zmm" if other.lanes == 8 else ".2d") in text
