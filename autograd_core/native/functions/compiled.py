@@ -65,42 +65,48 @@ class Compiled:
         inputs: list[Any] = []
         paths = cache.paths_for(arguments, keywords, inputs, rolling.SHORTEST)
         unrolled: tuple[Paths, ...] = ()
-        while paths is not None:
-            for path in paths.compiled:
-                if (answer := path.call(inputs)) is not MISS:
-                    if path is not paths.compiled[0]:
-                        paths.compiled = (path, *[x for x in paths.compiled if x is not path])
-                    if path in paths.owing and cache.note_reuse(paths, path):
-                        if len(arguments) == 1 and inputs and not keywords:
-                            quick = path.shortcut(arguments[0])
-                            cache.shortcut = quick and (paths.holds, quick)
-                    break
-            else:
-                if not paths.unroll:
-                    call = Call(cache.function, arguments, keywords, inputs, paths.shortest)
-                    answer = self._on_new_path(paths, call, unrolled)
-                if paths.unroll:
-                    unrolled, inputs = (*unrolled, paths), []
-                    paths = cache.paths_for(arguments, keywords, inputs, paths.unroll.length + 1)
-                    continue
-            result, status = answer
-            if status:
-                call = Call(cache.function, arguments, keywords, inputs, paths.shortest)
-                cache.diagnose(call, status == AT_A_POLE)
-            return result
-        return self._function(*arguments, **keywords)
-
-    def _on_new_path(self, paths: Paths, call: Call, unrolled: tuple[Paths, ...]) -> Any:
-        """The result and its status; or nothing, if the call turns out to need `paths.unroll`."""
-        cache = self._cache
         try:
-            path = cache.add_path(paths, call)
+            while paths is not None:
+                for path in paths.compiled:
+                    if (answer := path.call(inputs)) is not MISS:
+                        if path is not paths.compiled[0]:
+                            paths.compiled = (path, *[x for x in paths.compiled if x is not path])
+                        if path in paths.owing and cache.note_reuse(paths, path) and inputs:
+                            self._open_shortcut(paths, path, arguments, keywords)
+                        break
+                else:
+                    if not paths.unroll:
+                        call = Call(cache.function, arguments, keywords, inputs, paths.shortest)
+                        answer = self._on_new_path(paths, call)
+                    if paths.unroll:
+                        unrolled, inputs = (*unrolled, paths), []
+                        shortest = paths.unroll.length + 1
+                        paths = cache.paths_for(arguments, keywords, inputs, shortest)
+                        continue
+                result, status = answer
+                if status:
+                    call = Call(cache.function, arguments, keywords, inputs, paths.shortest)
+                    cache.diagnose(call, status == AT_A_POLE)
+                return result
         except TraceTooLarge as error:
             for earlier in unrolled:
                 cache.signatures.pop(earlier.signature, None)  # other state may let it roll
             if unrolled and (unroll := unrolled[-1].unroll):
                 raise blamed(unroll, error) from None
             raise
+        return self._function(*arguments, **keywords)
+
+    def _open_shortcut(
+        self, paths: Paths, path: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> None:
+        if len(arguments) == 1 and not keywords:
+            quick = path.shortcut(arguments[0])
+            self._cache.shortcut = quick and (paths.holds, quick)
+
+    def _on_new_path(self, paths: Paths, call: Call) -> Any:
+        """The result and its status; or nothing, if the call turns out to need `paths.unroll`."""
+        cache = self._cache
+        path = cache.add_path(paths, call)
         if paths.unroll:
             return None
         if path is None or (answer := path.call(call.inputs)) is MISS:
