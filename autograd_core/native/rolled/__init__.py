@@ -4,6 +4,7 @@ The steps, in order:
 
     graph.py     drops repeats, and the moves that need not be made
     care.py      finds what must round as eager code does, and adds the status
+    unread.py    spares work on a value that need only be finite
     staging.py   orders the work in stages, and chooses the vectors to store
     phrasing.py  cuts a pass's row work into short loops
     tiles.py     adds the loads and writes around those

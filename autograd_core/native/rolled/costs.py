@@ -9,6 +9,7 @@ from ... import ops
 from ...rule import Primitive
 from ..codegen.lowering import is_quick, needs_python
 from .care import PLAIN_CHAIN
+from .unread import BOUNDS
 
 CHEAP_TO_REPEAT = 24  # row work that takes about as long as writing a vector and reading it back
 FEW_VECTORS = 4  # that a pass may have earlier ones store for it
@@ -30,9 +31,11 @@ LOAD_OR_STORE = 4
 SCALAR_STEP = 30
 PYTHON_CALL = 5000
 
+_ALSO_QUICK = {PLAIN_CHAIN, ops.chain, *BOUNDS.values()}
+
 
 def size_of(rule: Primitive) -> int:
-    return 1 if is_quick(rule) or rule in (PLAIN_CHAIN, ops.chain) else 25
+    return 1 if is_quick(rule) or rule in _ALSO_QUICK else 25
 
 
 def weight_of(rule: Primitive) -> int:

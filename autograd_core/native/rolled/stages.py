@@ -24,6 +24,7 @@ from .kernels import compile_routines
 from .program import Program, write_program
 from .routines import ARRAYS, BAD_INDEX, BAD_INDEX_CELL, BAD_SIZE_CELL, FRAME, RESULTS
 from .staging import make_plan
+from .unread import bound_unread
 
 _PERFORM, _TAKE_CHUNKS = (driver.perform, 1), (driver.take_chunks, 1)
 _HOLDING_THE_GIL = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
@@ -37,7 +38,11 @@ def _data_of(array: NDArray[Any]) -> int:
 
 
 class Stages:
-    """The structure's outputs are the results, and then one guard for each of `outcomes`."""
+    """The structure's outputs are the results, and then one guard for each of `outcomes`.
+
+    The first `n_unread` cells of the results count towards the status, but mean nothing. The first
+    code takes short cuts that end in nan where they fail, and then careful code replaces it.
+    """
 
     def __init__(
         self,
@@ -45,17 +50,20 @@ class Stages:
         constants: Floats,
         outcomes: Sequence[bool],
         dtypes: Sequence[np.dtype[Any]],
+        n_unread: int = 0,
     ) -> None:
         letters = [np.dtype(dtype).kind for dtype in dtypes]
-        self._compile = partial(_Variant, structure, constants, outcomes, letters, current_target())
-        self.variant = self._compile(strong_zeros=False)
+        self._compile = partial(
+            _Variant, structure, constants, outcomes, letters, n_unread, current_target()
+        )
+        self.variant = self._compile(is_careful=False)
 
     def run(self, numbers: Floats, arrays: Sequence[NDArray[Any]]) -> tuple[int, Floats]:
         """The status, and the results end to end. `numbers` are the inputs and the live values."""
         variant = self.variant
         status, results = variant.run(numbers, arrays)
-        if status == NOT_FINITE and variant.has_plain_chains:
-            self.variant = self._compile(strong_zeros=True)
+        if status == NOT_FINITE and variant.has_short_cuts:
+            self.variant = self._compile(is_careful=True)
             return self.variant.run(numbers, arrays)
         return status, results
 
@@ -67,8 +75,9 @@ class _Variant:
         constants: Floats,
         outcomes: Sequence[bool],
         dtypes: Sequence[str],
+        n_unread: int,
         target: Target,
-        strong_zeros: bool,
+        is_careful: bool,
     ) -> None:
         rules = set(structure.rules)
         self.calls_python = any(
@@ -82,8 +91,10 @@ class _Variant:
         with collector_paused():
             graph = simplify(structure, constants, len(outcomes))
             # A user's function must not be shown a nan that eager code would not show it.
-            self.has_plain_chains = not (strong_zeros or self.calls_python) and weaken_chains(graph)
-            graph.results.append(trouble_in(graph, watch_poles=not self.has_plain_chains))
+            may_hurry = not (is_careful or self.calls_python)
+            has_plain_chains = may_hurry and weaken_chains(graph)
+            self.has_short_cuts = (may_hurry and bound_unread(graph, n_unread)) or has_plain_chains
+            graph.results.append(trouble_in(graph, watch_poles=not has_plain_chains))
             nodes = behind([*graph.results, *graph.guards])
             exact = feeding_jumps(nodes, graph.guards, past_sums=False)
             self.plan = make_plan(graph, outcomes, exact)

@@ -89,8 +89,8 @@ class Sheet:
         operands, ends = np.array(listed[: starts[-1]], np.int64), tuple(listed[starts[-1] :])
         return Structure(*counts, rules, starts, operands, ends), np.array(constants, float)
 
-    def compile(self, *outputs, outcomes=()):
-        return Stages(*self.tape(*outputs), outcomes, [x.dtype for x in self.arrays])
+    def compile(self, *outputs, outcomes=(), n_unread=0):
+        return Stages(*self.tape(*outputs), outcomes, [x.dtype for x in self.arrays], n_unread)
 
     def run(self, stages):
         return stages.run(np.array(self.numbers, float), self.arrays)

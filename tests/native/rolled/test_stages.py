@@ -12,6 +12,7 @@ import pytest
 from autograd_core import ops
 from autograd_core.native.codegen.status import AT_A_POLE, GUARD_FAILED, NOT_FINITE, OK
 from autograd_core.native.rolled import costs
+from autograd_core.native.rolled.unread import BOUNDS
 from autograd_core.rule import Primitive
 
 from .graphs import Sheet
@@ -148,3 +149,29 @@ def test_ctrl_c_ends_a_long_pass():
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT)).start()
         sheet.run(stages)
+
+
+@pytest.mark.parametrize("rule", BOUNDS)
+def test_an_unread_value_gives_the_status_that_it_would_if_read(rule):
+    sheet = Sheet()
+    x = sheet.array(np.full(9, 2.0))
+    value = (rule(*[x] * len(rule.partials)) * x).sum() / 9.0
+    stages = sheet.compile(value, x.peak() < 1.0, n_unread=1)
+    hasty = stages.variant
+    assert sheet.run(stages)[0] == OK and stages.variant is hasty and hasty.has_short_cuts
+    for last in (5e-324, 0.0, -0.5, -1.0, -3.0, 1e29, 1e200, 1e308, -math.inf, math.nan):
+        sheet.arrays[0][-1] = last
+        wanted = OK if np.isfinite(sheet.expected(value)[0]) else NOT_FINITE
+        assert hasty.run(np.empty(0), sheet.arrays)[0] in (wanted, NOT_FINITE)
+        assert sheet.run(stages)[0] == wanted
+
+
+def test_what_an_unread_value_shares_with_a_result_is_worked_out():
+    sheet = Sheet()
+    x = sheet.array(np.arange(2.0, 11.0))
+    shared = ops.log(x)
+    value = (shared + ops.log(ops.log1p(x) - 1.0)).sum() / ops.softplus(x).sum()
+    stages = sheet.compile(value, shared * x, n_unread=1)
+    np.testing.assert_allclose(sheet.run(stages)[1][1:], sheet.expected(shared * x), 1e-15)
+    sheet.arrays[0][0] = 1.0  # log(log1p(1) - 1) is nan
+    assert sheet.run(stages)[0] == NOT_FINITE
