@@ -20,12 +20,22 @@ _ADVICE = (
 )
 
 
-def trace_call(call: Call, roots: Sequence[Any], is_exact: bool = False) -> Trace:
+def trace_call(call: Call, roots: Sequence[Any]) -> Trace:
     """This raises `Unroll` if the call must be made again with a larger `shortest`."""
-    if call.shortest == NEVER:
+    if call.shortest >= NEVER:
         return trace(call.traceable(), call.numbers().tolist(), roots)
     used: list[Rolling] = []
+    try:
+        return _trace_rolled(call, roots, used, is_exact=False)
+    except Unroll as unroll:
+        # A slice may be shorter than `shortest`. Then the array that it came from must unroll.
+        least = max(unroll.length, call.shortest)
+        longer = [x for x in used[-1].lengths.values() if x >= least]
+        length = least if least == unroll.length else min(longer, default=least)
+        raise Unroll(length, unroll.cause) from None
 
+
+def _trace_rolled(call: Call, roots: Sequence[Any], used: list[Rolling], is_exact: bool) -> Trace:
     def new_recorder() -> Rolling:
         used.append(Rolling(call.shortest, is_exact))
         return used[-1]
@@ -51,8 +61,8 @@ def trace_call(call: Call, roots: Sequence[Any], is_exact: bool = False) -> Trac
             if isinstance(reason.__cause__, IndexError):
                 raise reason.__cause__ from None
             rows = statistics.mode(used[-1].lengths.values())  # not a matrix's flat size
-            raise Unroll(max(rows, call.shortest), f"code that {reason}") from None
-    return trace_call(call, roots, is_exact=True)
+            raise Unroll(rows, f"code that {reason}") from None
+    return _trace_rolled(call, roots, used, is_exact=True)
 
 
 def _why(unroll: Unroll) -> str:

@@ -5,9 +5,10 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from autograd_core import EagerWarning, NonFiniteWarning, grad, jit, value_and_grad
+from autograd_core import EagerWarning, NonFiniteWarning, grad, jacobian, jit, value_and_grad
 from autograd_core.native.functions import attempts
 from autograd_core.tracing.recorder import TraceTooLarge
+from autograd_core.tracing.rows import rolling
 
 rng = np.random.default_rng(0)
 X, P = rng.normal(size=(30_000, 4)), rng.normal(size=4)
@@ -81,6 +82,12 @@ def test_only_the_shorter_array_unrolls():
 
     knots = np.linspace(0, 1, 1200)
     assert jit(f)(P, knots, X) == pytest.approx(f(P, knots, X))
+
+
+def test_unrolling_a_slice_unrolls_its_array(monkeypatch):
+    monkeypatch.setattr(rolling, "SHORTEST", 20)
+    slopes = jit(jacobian(lambda x: x[2::2] - x[:-2:2]))(np.ones(60))
+    np.testing.assert_array_equal(slopes, np.diff(np.eye(60)[::2], axis=0))
 
 
 def test_a_slow_unrolling_names_its_call_once(monkeypatch):
