@@ -18,6 +18,10 @@ class TraceTooLarge(ValueError):
     """Not a reason to run eagerly instead: that would not end either."""
 
 
+class Retrace(BaseException):
+    """Ends an attempt to trace. It is no `Exception`, so that the function cannot catch it."""
+
+
 class EagerWarning(UserWarning):
     """Something could not be compiled, so it runs node by node: correctly, but slowly."""
 

@@ -13,8 +13,7 @@ from ..support.callers import is_library
 from ..support.observer import observed_by
 from ..value import Value, next_serial
 from .nodes import Traced
-from .recorder import MAX_OPERATIONS, Recorder, TraceTooLarge
-from .rows.rolling import Retrace
+from .recorder import MAX_OPERATIONS, Recorder, Retrace, TraceTooLarge
 from .state.libraries import noticing_entropy
 from .state.watch import Watch
 from .tape import Tape, Untraceable, read_tape

@@ -7,8 +7,9 @@ import contextlib
 from ...calculus.derivatives import Differentiation
 from ...support.limits import DOUBT
 from ...support.nonfinite import overheard, warn_once
+from ...tracing.recorder import Retrace
 from ...tracing.rows import blame
-from ...tracing.rows.rolling import Retrace, Rolling
+from ...tracing.rows.rolling import Rolling
 from ...tracing.state.watch import Watch
 from ...tracing.tape import Untraceable
 from ...tracing.trace import run_recorded

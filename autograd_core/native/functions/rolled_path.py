@@ -52,9 +52,10 @@ def _stages(
     outcomes: tuple[bool, ...],
     dtypes: tuple[Any, ...],
     target: Target,
+    n_unread: int,
 ) -> Stages:
     """The code holds no data, so it serves again when only a closed-over array has changed."""
-    return Stages(structure, np.frombuffer(constants), outcomes, dtypes)
+    return Stages(structure, np.frombuffer(constants), outcomes, dtypes, n_unread)
 
 
 class RolledPath:
@@ -75,6 +76,7 @@ class RolledPath:
             traced.outcomes,
             tuple([x.dtype for x in layout.arrays]),
             current_target(),
+            layout.start,
         )
         form, start = layout.form, layout.start
         self._read = reader(form, start)

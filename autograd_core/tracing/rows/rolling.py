@@ -15,7 +15,7 @@ from ...support.callers import named_on_user_line, user_line
 from ...support.long_arrays import StandIn
 from ...support.observer import current_observer
 from ...value import Value, record
-from ..recorder import MAX_OPERATIONS, Recorder
+from ..recorder import MAX_OPERATIONS, Recorder, Retrace
 from .moves import Move, length_after, move
 from .whole import contents
 
@@ -23,10 +23,6 @@ SHORTEST = 1000  # an array is long if one of its axes has this many entries
 SLOW_ROWS = 10_000  # unrolling this many takes a second or so
 _FIRST_LOOK = 50_000  # operands
 NEVER = sys.maxsize  # in place of SHORTEST, so that no array is
-
-
-class Retrace(BaseException):
-    """Ends an attempt to trace. It is no `Exception`, so that the function cannot catch it."""
 
 
 class Unroll(Retrace):
