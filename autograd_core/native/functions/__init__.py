@@ -4,6 +4,7 @@ compiled.py is the public face, with mapping.py for `.map`. cache.py keeps the p
 arguments.py, and traces a call.py for each new one while account.py allows. bytecode.py turns a
 tape into instructions, and emit.py each of those into code. phrases.py finds their repeats, and
 script.py lays them out for interpreter.py. tiers.py says which code a path has earned, and path.py
-and shortcut.py run it.
+and shortcut.py run it. layout.py chooses between that and swept_path.py, for forward sweeps.
+attempts.py keeps long arrays rolled where it can, and then rolled_path.py runs the call.
 fallback.py runs what cannot be compiled, and diagnosis.py finds the causes for warnings.
 """
