@@ -172,3 +172,16 @@ def test_hvp_refuses_a_direction_that_does_not_fit(run):
         run(hvp(lambda p: p["a"]))({"a": 1.0}, {"b": 1.0})
     with pytest.raises(TypeError, match=r"takes \(x, v"):
         run(hvp(rosenbrock))(X)
+
+
+def test_compiled_results_share_nothing():
+    """Some entries are constants, which are kept with the pattern."""
+    compiled = jit(jacobian(lambda x: x[:-1] ** 2 - 3 * x[1:], sparse=True))
+    expected = [[2.0, -3.0, 0.0], [0.0, 0.0, -3.0]]
+    for _ in range(3):
+        matrix = compiled(np.array([1.0, 0.0, 2.0]))
+        matrix.check_format()
+        assert (matrix.toarray().tolist(), matrix.nnz) == (expected, 4)
+        matrix.eliminate_zeros()
+        matrix *= 2
+        matrix.resize((1, 2))

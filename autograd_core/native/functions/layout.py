@@ -30,6 +30,7 @@ from .swept_path import SweptPath
 # In operands passed, by the reverse sweeps of all the targets together.
 LONGEST_REVERSE = 50_000
 _GRAPH_COST = 3  # of making a gradient as more graph, in targets
+_SPARSENESS = 4  # of a small Hessian: the sweep for a row passes only part of the tape
 _SAMPLES = 3
 
 
@@ -56,7 +57,7 @@ def _is_long(built: SecondOrder) -> bool:
     """Whether to sweep. A user's partials can be differentiated only on `Value`s."""
     recorder = cast(Recorder, current_observer.get())
     targets = len(built.variables) if built.direction is None else 1
-    size = len(recorder.operands) * (targets + _GRAPH_COST)
+    size = len(recorder.operands) * (targets + _GRAPH_COST) / _SPARSENESS
     rules = map(attrgetter("_rule"), recorder.made)
     return bool(built.variables) and size > LONGEST_REVERSE and has_partials(rules, order=2)
 

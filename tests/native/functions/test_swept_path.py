@@ -70,7 +70,7 @@ def test_generated_programs_agree_with_eager(always):
         lambda f: (jacobian(lambda x: f(x) * x[1]),),
     ]
 
-    @settings(max_examples=40)
+    @settings(max_examples=80)
     @given(
         programs,
         st.sampled_from(ways),
