@@ -42,9 +42,9 @@ class Sparse(Container):
         from scipy.sparse import csr_array
 
         fixed = np.full(len(columns), math.nan) if fixed is None else np.asarray(fixed, float)
-        pattern = [np.asarray(x, np.int32).tobytes() for x in (columns, row_starts)]
+        columns, row_starts = (np.asarray(x, np.int32).tobytes() for x in (columns, row_starts))
         varying = Array((int(np.isnan(fixed).sum()),))
-        return cls(csr_array, (varying,), (...,), shape, *pattern, fixed.tobytes())
+        return cls(csr_array, (varying,), (...,), shape, columns, row_starts, fixed.tobytes())
 
     @cached_property
     def _model(self) -> tuple[Any, NDArray[np.intp]]:

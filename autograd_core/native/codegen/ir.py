@@ -112,12 +112,6 @@ class Function:
         self.lines.append(f"{label}:")
         self.block = label
 
-    def split_block(self) -> None:
-        """Start a new basic block: LLVM's time grows faster than a block's length."""
-        label = self.label()
-        self.do(f"br label %{label}")
-        self.enter(label)
-
     @contextmanager
     def using(self, mode: Mode) -> Iterator[None]:
         outside, self.mode = self.mode, mode

@@ -14,11 +14,13 @@ from ...tracing.sweep import times
 from ..codegen.ir import Function, Int, Mask, Mode, Module, Pointer
 from ..codegen.lowering import MathModule, is_quick
 from ..codegen.real import Real
+from ..codegen.status import AT_A_POLE as AT_A_POLE
+from ..codegen.status import GUARD_FAILED as GUARD_FAILED
+from ..codegen.status import NOT_FINITE as NOT_FINITE
+from ..codegen.status import OK as OK
 from .bytecode import FAILED_CELL, NAN_CELL, RESULTS, Bytecode, Opcode
 
-# AT_A_POLE: the results are finite, but a slope on the way was not, so one may be wrong.
-OK, GUARD_FAILED, NOT_FINITE, AT_A_POLE = range(4)
-_BLOCK_LENGTH = 64
+_BLOCK_LENGTH = 256
 
 
 class _Frame:
@@ -126,6 +128,13 @@ def _any_zero(numbers: Sequence[Real]) -> Mask:
     return reduce(Mask.__or__, [x.equals(0.0) for x in numbers])
 
 
+def _split_if_due(function: Function, count: int) -> None:
+    """LLVM's time grows faster than a block's length, and it merges blocks that no test parts."""
+    if count % _BLOCK_LENGTH == 0:
+        never = function.parameters[0][FAILED_CELL].equals(-count)
+        function.return_if(never, GUARD_FAILED)
+
+
 def _begin(module: Module, lanes: int) -> Function:
     function = module.function("run", "ptr")
     for cell in (FAILED_CELL, NAN_CELL):
@@ -151,8 +160,7 @@ def emit_straight_line(
     frame.values = {cell: frame.zero.like(x) for cell, x in enumerate(constants, first_constant)}
     for count, (opcode, cell, *operands) in enumerate(bytecode.instructions.tolist(), 1):
         _execute(bytecode.opcodes[opcode], cell, operands, frame, strong_zeros)
-        if count % _BLOCK_LENGTH == 0:
-            function.split_block()
+        _split_if_due(function, count)
     return _end(function, lanes)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -55,14 +55,6 @@ class SweptPath:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._path, name)
-
-    @property
-    def favours(self) -> Iterator[bool]:
-        return self._path.favours
-
-    @favours.setter
-    def favours(self, favours: Iterator[bool]) -> None:
-        self._path.favours = favours
 
     def shortcut(self, example: Any) -> None:
         return None
