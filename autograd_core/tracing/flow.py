@@ -31,8 +31,7 @@ class TapeActivity:
         users, operands, counts = structure.users, structure.operands, np.diff(structure.starts)
         widest = int(counts.max(initial=1))
         can_pass = structure.by_rule(lambda rule: _not_flat(rule, widest))
-        self._is_operand = np.arange(widest) < counts[:, None]
-        passes = can_pass[self._is_operand]
+        passes = can_pass[np.arange(widest) < counts[:, None]]
         is_active = np.zeros(structure.size, bool)
         is_active[list(variables)] = True
         self.is_active = spread(is_active, operands[passes], users[passes])
@@ -43,18 +42,6 @@ class TapeActivity:
 
     def __contains__(self, slot: int) -> bool:
         return bool(self.is_active[slot])
-
-    @property
-    def positions(self) -> list[tuple[int, ...]]:
-        """For each step in turn, where it passes a gradient."""
-        table = np.zeros_like(self._is_operand)
-        table[self._is_operand] = self.passes
-        widest = table.shape[1]
-        masks = (
-            table @ np.array([1 << i for i in range(widest)], int if widest < 64 else object)
-        ).tolist()
-        listed = {mask: tuple(i for i in range(widest) if mask >> i & 1) for mask in set(masks)}
-        return list(map(listed.__getitem__, masks))
 
     def sweep_order(self, target: int) -> Slots:
         """The steps that an active target's gradient passes through, last first."""

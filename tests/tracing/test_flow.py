@@ -1,4 +1,5 @@
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -36,7 +37,8 @@ def test_whole_tape_passes_agree_with_going_step_by_step(seed):
     assert outputs_of(tape) == outputs_of(given)
 
     quick, plain = TapeActivity(tape, [0, 2]), find_activity(tape.steps(), [0, 2])
-    assert quick.positions == plain.positions
+    passes = [quick.passes[a:b] for a, b in pairwise(tape.starts)]
+    assert [tuple(np.flatnonzero(x)) for x in passes] == plain.positions
     assert [x for x in range(tape.size) if x in quick] == sorted(plain.passes_to)
     for target in plain.passes_to:
         assert quick.sweep_order(target).tolist() == plain.sweep_order(target)

@@ -23,7 +23,7 @@ from .bytecode import FAILED_CELL, NAN_CELL, RESULTS, Bytecode, Opcode
 _BLOCK_LENGTH = 256
 
 
-class _Frame:
+class Frame:
     """The numbers that instructions work on. They stay in registers once they are there."""
 
     def __init__(self, function: Function, lanes: int, address: Callable[[int], Int | int]) -> None:
@@ -66,8 +66,8 @@ class _Frame:
         nan_cell.store(nan_cell.load(Real, self.lanes) + amount)
 
 
-def _execute(
-    opcode: Opcode, slot: int, operands: Sequence[int], on: _Frame, strong_zeros: bool
+def execute(
+    opcode: Opcode, slot: int, operands: Sequence[int], on: Frame, strong_zeros: bool
 ) -> None:
     function, rule = on.function, opcode.rule
     mode = Mode(exact=opcode.exact or on.lanes == 1)
@@ -96,7 +96,7 @@ def _execute(
 
 
 def _pass_back(
-    opcode: Opcode, slot: int, operands: Sequence[int], on: _Frame, strong_zeros: bool
+    opcode: Opcode, slot: int, operands: Sequence[int], on: Frame, strong_zeros: bool
 ) -> None:
     """One turn of `reverse_sweep`. Its terms meet in the frame, since a phrase may end here."""
     rule, upstream = opcode.rule, on.take_gradient(slot)
@@ -128,21 +128,21 @@ def _any_zero(numbers: Sequence[Real]) -> Mask:
     return reduce(Mask.__or__, [x.equals(0.0) for x in numbers])
 
 
-def _split_if_due(function: Function, count: int) -> None:
+def split_if_due(function: Function, count: int) -> None:
     """LLVM's time grows faster than a block's length, and it merges blocks that no test parts."""
     if count % _BLOCK_LENGTH == 0:
         never = function.parameters[0][FAILED_CELL].equals(-count)
         function.return_if(never, GUARD_FAILED)
 
 
-def _begin(module: Module, lanes: int) -> Function:
+def begin_run(module: Module, lanes: int) -> Function:
     function = module.function("run", "ptr")
     for cell in (FAILED_CELL, NAN_CELL):
         (function.parameters[0] + cell * lanes).store(Real.constant(function, 0.0, lanes))
     return function
 
 
-def _end(function: Function, lanes: int) -> Module:
+def end_run(function: Function, lanes: int) -> Module:
     if lanes == 1:
         trouble = (function.parameters[0] + NAN_CELL).load(Real)
         function.return_if(trouble.is_nan(), NOT_FINITE)
@@ -154,14 +154,14 @@ def _end(function: Function, lanes: int) -> Module:
 def emit_straight_line(
     bytecode: Bytecode, constants: Sequence[float], lanes: int, strong_zeros: bool
 ) -> Module:
-    function = _begin(MathModule(lanes), lanes)
-    frame = _Frame(function, lanes, lambda cell: cell * lanes)
+    function = begin_run(MathModule(lanes), lanes)
+    frame = Frame(function, lanes, lambda cell: cell * lanes)
     first_constant = bytecode.first_slot + bytecode.structure.first_step - len(constants)
     frame.values = {cell: frame.zero.like(x) for cell, x in enumerate(constants, first_constant)}
     for count, (opcode, cell, *operands) in enumerate(bytecode.instructions.tolist(), 1):
-        _execute(bytecode.opcodes[opcode], cell, operands, frame, strong_zeros)
-        _split_if_due(function, count)
-    return _end(function, lanes)
+        execute(bytecode.opcodes[opcode], cell, operands, frame, strong_zeros)
+        split_if_due(function, count)
+    return end_run(function, lanes)
 
 
 def _emit_map(module: Module, run: Function, lanes: int) -> None:

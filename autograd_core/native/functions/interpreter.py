@@ -14,16 +14,15 @@ from ..codegen.ir import Function, Int, Pointer
 from ..codegen.lowering import MathModule
 from ..codegen.machine import Code, Target, address_of
 from ..codegen.real import Real
-from .bytecode import FAILED_CELL, Opcode
-from .emit import GUARD_FAILED, _begin, _end, _execute, _Frame
+from .bytecode import Opcode
+from .emit import Frame, begin_run, end_run, execute, split_if_due
 from .script import Phrase, Script
 
-_BLOCK_LENGTH = 256
 # The cells before a frame.
 _GRADIENTS, _CASES, _BASES, _TABLE, _WIDTH, _LENGTH = range(-6, 0)
 
 
-class _MemoryFrame(_Frame):
+class _MemoryFrame(Frame):
     """For one instruction. Every number is in memory, where gradients are zero between uses."""
 
     def __init__(
@@ -51,7 +50,7 @@ class _MemoryFrame(_Frame):
         (self.stored_gradients + self.address(cell)).store(self.gradient(cell) + term)
 
 
-class _PhraseFrame(_Frame):
+class _PhraseFrame(Frame):
     """For a phrase. Only what it shares with the rest of the script touches memory."""
 
     def __init__(
@@ -107,22 +106,20 @@ def compile_interpreter(
     effort: int,
 ) -> tuple[Code, dict[Opcode, int]]:
     """The code, and its number for each opcode. Paths with the same opcodes share it."""
-    function = _begin(MathModule(lanes), lanes)
+    function = begin_run(MathModule(lanes), lanes)
     (cells,) = function.parameters
     gradients = cells + cells[_GRADIENTS]
     cases, bases, table = ((cells + at).load(Pointer) for at in (_CASES, _BASES, _TABLE))
 
     def single(opcode: Opcode, row: Pointer) -> None:
         frame = _MemoryFrame(function, lanes, cache(lambda i: row[1 + i] * lanes), gradients)
-        _execute(opcode, 0, range(1, 1 + len(opcode.rule.partials)), frame, strong_zeros)
+        execute(opcode, 0, range(1, 1 + len(opcode.rule.partials)), frame, strong_zeros)
 
     def perform(phrase: Phrase, row: Pointer) -> None:
         frame = _PhraseFrame(function, lanes, phrase, bases + row[1], gradients)
         for count, (opcode, (cell, *operands)) in enumerate(phrase.instructions, 1):
-            _execute(opcode, cell, operands, frame, strong_zeros)
-            if count % _BLOCK_LENGTH == 0:
-                # Never true, but LLVM cannot merge blocks across it, and long ones compile slowly.
-                function.return_if(cells[FAILED_CELL].equals(-count), GUARD_FAILED)
+            execute(opcode, cell, operands, frame, strong_zeros)
+            split_if_due(function, count)
         frame.finish()
 
     numbers = {opcode: number for number, opcode in enumerate(opcodes)}
@@ -130,7 +127,7 @@ def compile_interpreter(
         row = table + at
         bodies = [partial(single, opcode, row) for opcode in numbers]
         function.switch(cases[row[0]], bodies + [partial(perform, x, row) for x in phrases])
-    return Code(_end(function, lanes), target, effort), numbers
+    return Code(end_run(function, lanes), target, effort), numbers
 
 
 class Interpreter:
