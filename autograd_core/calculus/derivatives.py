@@ -16,6 +16,7 @@ from ..support.observer import is_nested, nested
 from ..tracing.rows.moves import move
 from ..tracing.rows.rolling import Rolling, current_rolling
 from ..value import Value
+from .diagonals import stencil_slopes
 from .direction import direction_of
 from .forms import (
     NUMBER,
@@ -224,10 +225,14 @@ class Derivative:
         if self.kind in ("hessian", "hvp"):
             built = SecondOrder(values, values, variables, form, 1, direction)
         if self.sparse:
-            unroll_for(f"{self.kind} with sparse=True")
+            rolling, found = rolled_trace(), None
+            if rolling and self.kind == "jacobian":
+                found = stencil_slopes(rolling, values, variables)
+            if not found:
+                unroll_for(f"{self.kind} with sparse=True")
             if not is_nested.get() and any(x._rule for x in variables):  # as in a Series of them
                 self._refuse_values()
-            found = sparse_slopes(built.first_order().targets, variables, as_graph=is_nested.get())
+            found = found or sparse_slopes(built.first_order().targets, variables, is_nested.get())
             entries = list(map(as_value, found.entries))
             return SparseDifferentiation(values + entries, [], [], found.form, len(values), found)
         return built

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain, compress
 from operator import attrgetter
 from typing import Any, cast
@@ -36,6 +36,7 @@ class Sparse(Container):
     columns: bytes = field(default=b"", repr=False)
     row_starts: bytes = field(default=b"", repr=False)
     fixed: bytes = field(default=b"", repr=False)  # every entry, with nan for those that vary
+    picks: bytes = field(default=b"", repr=False)  # where the part has those, if not in order
 
     @classmethod
     def of(cls, shape: tuple[int, int], columns: Any, row_starts: Any, fixed: Any = None) -> Sparse:
@@ -46,12 +47,21 @@ class Sparse(Container):
         varying = Array((int(np.isnan(fixed).sum()),))
         return cls(csr_array, (varying,), (...,), shape, columns, row_starts, fixed.tobytes())
 
+    def picking(self, picks: NDArray[np.intp], count: int) -> Sparse:
+        """The same matrix, whose varying entries are at `picks` among `count` numbers."""
+        if np.array_equal(picks, np.arange(count)):
+            return self
+        return replace(self, parts=(Array((count,)),), picks=picks.astype(np.intp).tobytes())
+
     @cached_property
-    def _model(self) -> tuple[Any, NDArray[np.intp]]:
+    def _model(self) -> tuple[Any, NDArray[np.intp] | slice]:
         """A matrix that SciPy has checked, and the places of the entries that vary."""
         pattern = [np.frombuffer(x, np.int32) for x in (self.columns, self.row_starts)]
         model = self.kind((np.frombuffer(self.fixed), *pattern), shape=self.shape)
-        return model, np.flatnonzero(np.isnan(model.data))
+        places = np.flatnonzero(np.isnan(model.data))
+        if len(steps := np.unique(np.diff(places))) == 1:  # as one diagonal's are; it is quicker
+            return model, slice(places[0], places[-1] + 1, steps[0])
+        return model, places
 
     def holding(self, items: list[Any]) -> Any:
         (entries,) = items
@@ -63,7 +73,7 @@ class Sparse(Container):
         # Copies, since SciPy edits even a pattern in place.
         matrix.indices, matrix.indptr = model.indices.copy(), model.indptr.copy()
         matrix.data = model.data.copy()
-        matrix.data[places] = entries
+        matrix.data[places] = entries[np.frombuffer(self.picks, np.intp)] if self.picks else entries
         return matrix
 
 
@@ -90,7 +100,7 @@ class SparseSlopes:
 
 def sparse_slopes(outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool) -> SparseSlopes:
     """Each output's slope for each of `xs` that it has a path to, even where that is 0 just now."""
-    edges = _edges_between(outputs, xs, as_graph)
+    edges = edges_between(outputs, xs, as_graph)
     behind_a_pole = _behind_an_infinite_partial(edges)
     _bypass_shared_nodes(edges, outputs)
     column_of = {x: column for column, x in enumerate(xs)}
@@ -114,7 +124,7 @@ def sparse_slopes(outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool)
     return SparseSlopes(entries, form, spoiled[:1] or hidden)
 
 
-def _edges_between(outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool) -> Edges:
+def edges_between(outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool) -> Edges:
     """The edges that lead to `xs` and can pass a gradient. Each node comes after its operands."""
     edges: Edges = {x: [] for x in xs}
     for node in topological_order(outputs, min((x._serial for x in xs), default=math.inf)):
