@@ -277,6 +277,7 @@ def test_tables_edited_in_place(size):
     assert f(0.0) == 10
 
 
+@pytest.mark.filterwarnings("ignore:.*number by number")
 def test_every_number_is_compared_where_the_trace_used_as_many():
     t = np.ones(30_011)
     f = jit(lambda a: ag.dot(t, [a] * len(t)))
