@@ -59,7 +59,9 @@ def in_blocks(derivative: Callable[..., Any], join: Any, p: Any, *blocks: Any) -
     return join(jax.lax.map(lambda block: derivative(p, *block), blocks), axis=0)
 
 
-def likelihood(model: Callable[..., Any], order: int, rows: int = 100_000) -> Contest:
+def likelihood(
+    model: Callable[..., Any], order: int, rows: int = 100_000, is_closed: bool = False
+) -> Contest:
     random = np.random.default_rng(0)
     X, p = random.normal(size=(rows, COLUMNS)), random.normal(0, 0.2, COLUMNS + 1)
     mean = np.exp(X @ random.normal(0, 0.2, COLUMNS))
@@ -86,7 +88,10 @@ def likelihood(model: Callable[..., Any], order: int, rows: int = 100_000) -> Co
         forms["jacrev twice"] = in_jax(jax.jacrev(jax.grad(closing_over(theirs, X, *data))), p)
         blocks = [x.reshape(-1, 2000, *x.shape[1:]) for x in (X, *data)]
         forms["blocks"] = in_jax(partial(in_blocks, derive(theirs), jnp.sum), p, *blocks)
-    return Contest(partial(jit((grad if order == 1 else hessian)(model)), p, X, *data), forms)
+    ours = grad if order == 1 else hessian
+    if is_closed:  # over a matrix stored by columns, as in JAX's quickest form
+        return Contest(partial(jit(ours(closing_over(model, X.copy("F"), *data))), p), forms)
+    return Contest(partial(jit(ours(model)), p, X, *data), forms)
 
 
 def prices(p: Any, Z: Any, np: Any) -> Any:
@@ -191,6 +196,7 @@ CONTESTS = {
     "logistic gradient": partial(likelihood, logistic, 1),
     "logistic Hessian": partial(likelihood, logistic, 2),
     "Weibull gradient": partial(likelihood, weibull, 1),
+    "Weibull gradient, closed over": partial(likelihood, weibull, 1, is_closed=True),
     "Weibull Hessian": partial(likelihood, weibull, 2),
     "negative binomial gradient": partial(likelihood, negative_binomial, 1),
     "negative binomial Hessian": partial(likelihood, negative_binomial, 2),

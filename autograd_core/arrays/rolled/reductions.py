@@ -14,6 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ... import ops
 from ...functions import logsumexp, total
 from ...support.value_array import ValueArray, adopted
+from ...tracing.rows.moves import WITH_SLOPE_OF
 from ...value import Value
 from ..extremes import extreme, shared_among_ties
 from ..reductions import along
@@ -150,7 +151,7 @@ def _extreme(rule: Any, a: Any, axis: Any = None, *, keepdims: bool = False) -> 
         if a._kind != FLOAT:
             return exact(best) if is_whole(a._kind) else best
         each_row, add = partial(spread, length=length), partial(_sum_across, length=length)
-        return shared_among_ties(rule, lane, best, each_row, add)
+        return WITH_SLOPE_OF(best, shared_among_ties(rule, lane, best, each_row, add))
 
     return _reduced(a, axis, keepdims, a._kind, within, across)
 

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...calculus.derivatives import Differentiation
-from ...calculus.forms import Array, Form, reader
+from ...calculus.forms import Array, Container, Form, reader, size_of
 from ...tracing.rows.rolling import Rolling
-from ...tracing.tape import Structure, numbers_in
+from ...tracing.tape import Floats, Structure, numbers_in
 from ...tracing.trace import Trace
 from ...value import Value
 from ..codegen.machine import Target, current_target
@@ -24,6 +25,7 @@ from .path import MISS
 
 # A closed-over array of up to this many numbers costs little to compare at each call.
 _MOST_COMPARED = 50_000
+_FEWEST_VIEWED = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,18 @@ def _stages(
     return Stages(structure, np.frombuffer(constants), outcomes, dtypes, n_unread)
 
 
+def _viewer(form: Form, start: int, total: int) -> Callable[[Floats], Any]:
+    """The results are fresh, so a long array is a view of them. A short one would pin them all."""
+    if isinstance(form, Container):
+        starts = accumulate(map(size_of, form.parts), initial=start)
+        parts = [_viewer(part, at, total) for part, at in zip(form.parts, starts, strict=False)]
+        return lambda results: form.holding([read(results) for read in parts])
+    size = size_of(form)
+    if isinstance(form, Array) and form.shape and size >= min(total, _FEWEST_VIEWED):
+        return lambda results: results[start : start + size].reshape(form.shape)
+    return reader(form, start)
+
+
 class RolledPath:
     def __init__(self, traced: Trace, inputs: Sequence[Any]) -> None:
         layout: RolledLayout = traced.aux
@@ -78,10 +92,7 @@ class RolledPath:
             current_target(),
             layout.start,
         )
-        form, start = layout.form, layout.start
-        self._read = reader(form, start)
-        if isinstance(form, Array) and form.shape:  # the results are fresh, and may be long
-            self._read = lambda results: results[start:].reshape(form.shape)
+        self._read = _viewer(layout.form, layout.start, size_of(layout.form))
 
     def call(self, inputs: list[Any]) -> Any:
         """The result and its status, or `MISS` if the inputs take another path."""

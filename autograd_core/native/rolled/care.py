@@ -51,6 +51,7 @@ def weaken_chains(graph: Graph) -> bool:
     for node in chains:
         node.rule = PLAIN_CHAIN
     _factor_sums(nodes)
+    _spare_divisions(graph, nodes, hidden)
     return bool(chains)
 
 
@@ -64,6 +65,20 @@ def _factor_sums(nodes: Sequence[Node]) -> None:
                 if x in sums and not c.length:
                     node.rule, node.kind, node.operands = PLAIN_CHAIN, "work", (c, sums[x])
             sums[term] = node
+
+
+def _spare_divisions(graph: Graph, nodes: Sequence[Node], hidden: set[Node]) -> None:
+    """A slope x / c is x · (1 / c), if that is known. Where it overflows, we start again."""
+    others = [x for x in nodes if x.rule is not PLAIN_CHAIN]
+    values = {*graph.results, *hidden, *[y for x in others for y in x.operands]}
+    reciprocals: dict[Node, Node] = {}
+    for node in nodes:
+        if node.rule is ops.divide:
+            x, c = node.operands
+            if x.kind == "constant" and x.number == 1.0:
+                reciprocals[c] = node
+            elif c in reciprocals and node.length and not c.length and node not in values:
+                node.rule, node.operands = ops.multiply, (x, reciprocals[c])
 
 
 def trouble_in(graph: Graph, watch_poles: bool) -> Node:

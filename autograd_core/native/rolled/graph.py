@@ -14,11 +14,11 @@ from operator import attrgetter
 from ... import ops
 from ...rule import Primitive
 from ...tracing.passes import without_variadics
-from ...tracing.rows.moves import Move, lengths_of, move
+from ...tracing.rows.moves import WITH_SLOPE_OF, Move, lengths_of, move
 from ...tracing.tape import FIXED_POWERS, Floats, Structure
 
 _COMMUTATIVE = {ops.add, ops.multiply, ops.chain, ops.equal, ops.not_equal}
-_NO_WORK = {ops.identity, ops.stop_gradient, FIXED_POWERS[1]}
+_NO_WORK = {ops.identity, ops.stop_gradient, FIXED_POWERS[1], WITH_SLOPE_OF}
 by_order = attrgetter("order")
 
 

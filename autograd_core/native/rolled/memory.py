@@ -35,6 +35,7 @@ class Memory:
         self.cells: dict[Node, int] = {}
         self.vectors: dict[Node, View] = {}
         self.unused: defaultdict[int, list[int]] = defaultdict(list)  # by size
+        self.lenders: set[Node] = set()  # results whose cells first hold another vector
         self.first_given = self.cells_for(graph.given)
         self.n_results = 0
         self.scalar_results: list[tuple[int, Node]] = []
@@ -71,6 +72,10 @@ class Memory:
         if node not in self.vectors:
             self.vectors[node] = View(FRAME, self.take(node.length or 1))
         return self.vectors[node]
+
+    def lend(self, result: Node, borrower: Node) -> None:
+        self.vectors[borrower] = self.vectors[result]
+        self.lenders.add(result)
 
     def release(self, node: Node) -> None:
         if node in self.vectors and self.vectors[node].base == FRAME:

@@ -52,6 +52,7 @@ def write_program(
 ) -> Program:
     writer = _Writer(Memory(graph, dtypes), plan.zeroed, Phrasebook(exact), lanes)
     last_stage = {x: stage for stage in plan.stages for x in _vectors_in(stage)}
+    _lend_results(plan, writer.memory, last_stage)
     for stage in plan.stages:
         for step in stage.scalars:
             writer.scalar(step)
@@ -76,6 +77,29 @@ def _vectors_in(stage: Stage) -> Iterator[Node]:
         computed = sorted(one.computed, key=by_order)
         yield from [x.target for x in one.writes]
         yield from map(owner, [*one.ends, *[y for x in computed for y in x.operands if y.length]])
+
+
+def _lend_results(plan: Plan, memory: Memory, last_stage: dict[Node, Stage]) -> None:
+    """A stored vector lives in a result's cells, if the pass that writes those is its last reader.
+
+    That pass must read it row for row, and so no pick or gather may read it at all.
+    """
+    passes = [(stage, one) for stage in plan.stages for one in stage.passes.values()]
+    read = [
+        [*one.ends, *[y for x in one.computed for y in x.operands if y.length]] for _, one in passes
+    ]
+    moves = [x for nodes in read for x in nodes if x.kind == "pick"]
+    moves += [x for _, one in passes for x in one.computed if x.kind == "gather"]
+    results = set(memory.vectors)
+    barred = {x.operands[0] for x in moves} | results
+    for (stage, one), nodes in zip(passes, read, strict=True):
+        whole = [x.target for x in one.writes if x.term is x.target]
+        stored = {x for x in nodes if x.kind == "work"} - one.computed - barred
+        ending = [x for x in stored if x.length == one.length and last_stage[x] is stage]
+        lenders = [x for x in whole if x in results]
+        for result, borrower in zip(lenders, sorted(ending, key=by_order), strict=False):
+            memory.lend(result, borrower)
+            barred.add(borrower)
 
 
 class _Writer:

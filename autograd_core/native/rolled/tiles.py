@@ -58,14 +58,15 @@ class TileScript:
         read = [x for use in uses if isinstance(use, Use) for x in use.vectors]
         self.columns = {self.memory.view(x): x for x in read if x.kind == "pick"}
         self.prefetches = self._prefetches({x for x in read if x not in self.one.computed}, uses)
+        last: list[Write] = []  # these overwrite rows that the others may still read
         for write in self.one.writes:
-            self.writes[write.term].append(write)
+            (last if write.target in self.memory.lenders else self.writes[write.term]).append(write)
         for use in uses:
             if isinstance(use, Use):
                 self._phrase(use)
             else:
                 self._tile(use)
-        for writes in self.writes.values():
+        for writes in [*self.writes.values(), last]:
             for write in writes:
                 self._write(write)
         return self.records

@@ -86,3 +86,11 @@ def lengths_of(structure: Structure) -> list[int | None]:
 
 def length_after(rule: Primitive, lengths: Sequence[int | None]) -> int | None:
     return rule.length if isinstance(rule, Move) else next(filter(None, lengths), None)
+
+
+def _known(known: Any, same: Any) -> Any:
+    return known
+
+
+# Two ways to one number. Only the second has a slope, and only the first need be computed.
+WITH_SLOPE_OF = Primitive("with slope of", _known, (flat, lambda a, b, out: 1.0), form=_known)
