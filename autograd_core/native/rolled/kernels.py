@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ...rule import Primitive
-from ..codegen.ir import Int, Mode, Module
+from ..codegen.ir import Int, Mode, Module, Pointer
 from ..codegen.lowering import MathModule, needs_python
 from ..codegen.machine import CACHE_LINE, Code, Target
 from ..codegen.real import Real
@@ -36,16 +36,17 @@ def phrase_loop(r: Routine, phrase: Phrase) -> None:
     ]
     tiles = [r.tile() for _ in range(phrase.n_vectors)]
     numbers = [r.cell().load(Real).broadcast(lanes) for _ in range(phrase.n_numbers)]
-    slots, totals = [], []
+    slots: list[Pointer] = []
+    totals = []
     for line in phrase.lines:
         if isinstance(line.action, str):
             totals.append(r.desk + r.argument())
         elif line.is_kept:
-            slots.append(r.slot())
+            slots.append(r.tile() if len(slots) in phrase.in_place else r.slot())
 
     def turn(i: Int, before: list[Real]) -> list[Real]:
         values: list[Any] = [*[None] * len(tiles), *numbers]
-        free_slots, after = iter(slots), list[Real]()
+        free_slots, after, late = enumerate(slots), list[Real](), []
         for start in ahead:
             (start + i * (CACHE_LINE // lanes)).prefetch()
 
@@ -66,7 +67,13 @@ def phrase_loop(r: Routine, phrase: Phrase) -> None:
             with function.using(Mode(exact=exact, live_lanes=live_lanes)):
                 values.append(action(*operands))
             if is_kept:
-                (next(free_slots) + i).store(values[-1])
+                number, slot = next(free_slots)
+                if number in phrase.in_place:  # a later line may read what is there now
+                    late.append((slot, values[-1]))
+                else:
+                    (slot + i).store(values[-1])
+        for slot, value in late:
+            (slot + i).store(value)
         return after
 
     final = function.fold(r.count, [at.load(Real, lanes) for at in totals], turn, lanes)

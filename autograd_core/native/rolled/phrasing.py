@@ -45,6 +45,7 @@ class Phrase(NamedTuple):
     n_numbers: int
     lines: tuple[Line, ...]
     n_prefetches: int  # cache lines of the next tile that it can ask for in each turn
+    in_place: tuple[int, ...] = ()  # which of the kept lines go straight to their stored vectors
 
 
 class Use(NamedTuple):

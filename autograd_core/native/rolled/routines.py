@@ -135,6 +135,11 @@ def store(r: Routine, adds: bool) -> None:
     start, step, tile, function = r.place(), r.argument(), r.tile(), r.function
     start += r.row * step
     with function.when(step.equals(1) & (r.count > r.lanes - 1)):
+        if not adds:  # a phrase may have made the tile in place
+            here, there = (
+                Int(function, function.emit(f"ptrtoint {x} to i64")) for x in (start, tile)
+            )
+            function.return_if(here.equals(there), 0)
         with function.loop(r.count, r.lanes) as i:
             _put(start + i, (tile + i).load(Real, r.lanes), adds)
         function.leave(0)

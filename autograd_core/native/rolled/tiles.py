@@ -63,7 +63,7 @@ class TileScript:
             (last if write.target in self.memory.lenders else self.writes[write.term]).append(write)
         for use in uses:
             if isinstance(use, Use):
-                self._phrase(use)
+                self._phrase(use, last if use is uses[-1] and len(self.one.writes) == 1 else [])
             else:
                 self._tile(use)
         for writes in [*self.writes.values(), last]:
@@ -95,17 +95,28 @@ class TileScript:
     def _add(self, routine: Key, *arguments: int | Tile) -> None:
         self.records.append(Record((routine[0], self.lanes, *routine[1:]), list(arguments)))
 
-    def _phrase(self, use: Use) -> None:
+    def _phrase(self, use: Use, last: list[Write]) -> None:
         tiles, cells = list(map(self._tile, use.vectors)), map(self.memory.cell, use.numbers)
         made = [Tile(x) if x.length else self.totals[x] for x in use.made]
         ahead = [x for _ in range(use.phrase.n_prefetches) for x in self.prefetches.pop()]
-        self._add((phrase_loop, use.phrase), *ahead, *tiles, *cells, *made)
+        kept = enumerate(x for x in use.made if x.length)
+        in_place = tuple(i for i, x in kept if self._aim(x, [*self.writes.get(x, []), *last]))
+        phrase = use.phrase._replace(in_place=in_place)
+        self._add((phrase_loop, phrase), *ahead, *tiles, *cells, *made)
         self.held.update(map(Tile, use.made))
         for node in use.made:  # at once, to free the slot; but an index may be yet to come
             writes = self.writes.get(node, [])
             for write in [x for x in writes if x.where not in self.one.computed]:
                 self._write(write)
                 writes.remove(write)
+
+    def _aim(self, node: Node, writes: list[Write]) -> bool:
+        """Point the node's tile at where it is to be stored, so that storing overlaps the work."""
+        for target, where, term, adds in writes:
+            if term is node and isinstance(where, range) and where.step == 1 and not adds:
+                self._add((routines.load, "f"), *self.memory.view(target).at(where)[:3], Tile(node))
+                return True
+        return False
 
     def _tile(self, node: Node, is_index: bool = False) -> Tile:
         """The node's tile, which is loaded or gathered if it is not at hand."""
