@@ -68,8 +68,12 @@ class Long:
 
     __slots__ = ("flat",)
 
-    def __init__(self, array: NDArray[Any]) -> None:
-        self.flat = array.astype(_READ_AS[array.dtype.kind], "C", copy=False).ravel()
+    def __init__(self, flat: NDArray[Any]) -> None:
+        self.flat = flat
+
+    @classmethod
+    def of(cls, array: NDArray[Any]) -> Long:
+        return cls(array.astype(_READ_AS[array.dtype.kind], "C", copy=False).ravel())
 
 
 def split(thing: Any, inputs: list[Any], shortest: int = NEVER) -> Any:
@@ -79,8 +83,12 @@ def split(thing: Any, inputs: list[Any], shortest: int = NEVER) -> Any:
     """
     kind = type(thing)
     if kind is np.ndarray and thing.dtype is _FLOAT64 and thing.ndim:
-        if (size := thing.size) >= shortest and _stays_rolled(thing, shortest):
-            return _split_long(thing, inputs)
+        if (size := thing.size) >= shortest:
+            if size > 1 and thing.strides == (8,):  # as below, but quickly
+                inputs.append(Long(thing))
+                return Long, (size,), _FLOAT64, False
+            if _stays_rolled(thing, shortest):
+                return _split_long(thing, inputs)
         if size > MAX_OPERATIONS:
             refuse_if_too_large(thing)
         flat = thing if thing.ndim == 1 else thing.ravel()
@@ -145,7 +153,7 @@ def _is_by_columns(array: Any) -> bool:
 
 def _split_long(array: Any, inputs: list[Any]) -> Any:
     by_columns = _is_by_columns(array)
-    inputs.append(Long(array.T if by_columns else array))
+    inputs.append(Long.of(array.T if by_columns else array))
     return Long, array.shape, array.dtype, by_columns
 
 
