@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, cast
 
 from numpy.linalg import LinAlgError
@@ -210,12 +211,20 @@ def _small_det(matrix: Matrix) -> Any:
 
 
 def _expand(matrix: Matrix) -> Any:
-    """Laplace's expansion of the determinant along the first row. It takes n! steps."""
-    if len(matrix) <= 1:
-        return matrix[0][0] if matrix else 1.0
-    top, *below = matrix
-    minors = [_expand([row[:j] + row[j + 1 :] for row in below]) for j in range(len(top))]
-    return dot([-x if j % 2 else x for j, x in enumerate(top)], minors)
+    """Laplace's expansion of the determinant, from the last row up, with each minor made once."""
+    if not matrix:
+        return 1.0
+    minors: dict[tuple[int, ...], Any] = {(j,): x for j, x in enumerate(matrix[-1])}
+    for size, row in enumerate(reversed(matrix[:-1]), 2):
+        signed = dict(enumerate(row)), {j: -row[j] for j in range(1, len(row))}
+        minors = {
+            columns: dot(
+                [signed[i % 2][j] for i, j in enumerate(columns)],
+                [minors[columns[:i] + columns[i + 1 :]] for i in range(size)],
+            )
+            for columns in combinations(range(len(row)), size)
+        }
+    return minors.popitem()[1]
 
 
 def cholesky(matrix: Matrix) -> Matrix:

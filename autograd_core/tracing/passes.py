@@ -128,13 +128,13 @@ def jumps(rule: Primitive) -> bool:
 
 def feeds_a_jump(structure: Structure) -> list[bool]:
     """For each step, whether a comparison, a step function or a kink depends on it."""
-    return feeds(structure, set(filter(jumps, set(structure.rules))))
+    return feeds(structure, set(filter(jumps, structure.distinct_rules)))
 
 
 def feeds(structure: Structure, rules: set[Primitive]) -> list[bool]:
     """For each step, whether a step with one of these rules depends on it."""
     found = np.zeros(structure.size, bool)
-    if not rules.isdisjoint(structure.rules):
+    if not rules.isdisjoint(structure.distinct_rules):
         is_chosen = structure.by_rule(rules.__contains__).repeat(np.diff(structure.starts))
         found[structure.operands[is_chosen]] = True
         found = spread(found, structure.users[::-1], structure.operands[::-1])

@@ -76,6 +76,10 @@ class Structure:
         """For each of `operands`, the slot of the step that it belongs to."""
         return np.arange(self.first_step, self.size).repeat(np.diff(self.starts))
 
+    @property
+    def distinct_rules(self) -> list[Primitive]:
+        return self._distinct_rules[0]
+
     def by_rule(self, question: Callable[[Primitive], Any]) -> NDArray[Any]:
         """For each step, the answer for its rule. Each rule is asked once."""
         distinct, which = self._distinct_rules
@@ -120,7 +124,7 @@ class Tape:
 
 def serials_of(things: Sequence[Value | float]) -> Slots:
     """Each `Value`'s serial number, and -1 for each float."""
-    serials = [x._serial if isinstance(x, Value) else -1 for x in things]
+    serials = map(getattr, things, repeat("_serial"), repeat(-1))
     return np.fromiter(serials, np.int64, len(things))
 
 

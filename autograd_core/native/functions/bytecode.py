@@ -91,7 +91,7 @@ def make_bytecode(structure: Structure, counts: OutputCounts, outcomes: Sequence
     has_operand = np.arange(steps.shape[1] - 2) < lengths[:, None]
     steps[:, 2:][has_operand] = structure.operands
     opcodes: dict[Opcode, int] = {}
-    kinds = structure.by_rule({rule: i for i, rule in enumerate(dict.fromkeys(rules))}.get)
+    kinds = structure.by_rule({rule: i for i, rule in enumerate(structure.distinct_rules)}.get)
 
     def numbered(flags: Marks, opcode_of: Callable[[int], Opcode]) -> Slots:
         """Each step's opcode, which depends only on its rule and its row of `flags`."""
@@ -124,7 +124,7 @@ def make_bytecode(structure: Structure, counts: OutputCounts, outcomes: Sequence
     forward = np.concatenate([steps, *checks, outputs])
     # Each guard straight after its condition: what follows may be valid only if it holds. And
     # each output straight after its step, which frees its register.
-    parts = [forward[np.argsort(forward[:, 1], kind="stable")]]
+    parts = [forward.take(np.argsort(forward[:, 1], kind="stable"), axis=0)]
 
     if len(targets) and len(variables):
         activity = TapeActivity(structure, variables.tolist())
@@ -138,7 +138,7 @@ def make_bytecode(structure: Structure, counts: OutputCounts, outcomes: Sequence
         for number, target in enumerate(targets.tolist()):
             if target in activity:
                 parts.append(rows(Opcode("seed"), targets[number : number + 1]))
-                parts.append(steps[activity.sweep_order(target) - first])
+                parts.append(steps.take(activity.sweep_order(target) - first, axis=0))
             results = counts.values + number * len(variables) + np.arange(len(variables))
             parts.append(rows(Opcode("collect"), variables, results - counts.results))
             if (size := size + len(parts[-2]) + len(parts[-1])) > MAX_OPERANDS:

@@ -47,7 +47,7 @@ class Path:
         self.program = program = Program(
             self.bytecode, self.tape.constants, current_target(), budget
         )
-        self.calls_python = any(map(needs_python, set(self.bytecode.structure.rules)))
+        self.calls_python = any(map(needs_python, self.bytecode.structure.distinct_rules))
         self._favours: Iterator[bool] = iter(())
         self._scalar = Ladder(program, 1)
         # Python is called for one row at a time, and must not be called past a failed guard.
