@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ... import ops
 from .. import statistics  # noqa: F401 (its handlers serve here too)
 from ..protocol import HANDLERS
 from .dispatch import rolls
-from .lifting import kind_of, lifted, operand
+from .lifting import kind_of, lifted, numbers, operand
 from .shapes import cut
 from .standin import Rolled
-from .vectors import BOOL, FEW, FLOAT, need
+from .vectors import BOOL, FEW, FLOAT, check, each, need
 
 
 @rolls(np.nanmean)
@@ -60,6 +61,8 @@ def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
     kernel, signal = sorted(map(operand, (a, v)), key=len)
     need(kernel.ndim == signal.ndim == 1 and 0 < len(kernel) <= FEW)
     need(np.result_type(kind_of(kernel), kind_of(signal)) == FLOAT)
+    if mode != "valid":  # the padding's zeros must add nothing
+        each(lambda x: check(ops.less(abs(x), np.inf)), numbers(kernel))
     reach = len(kernel) - 1
     margins = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
     padded = np.pad(lifted(signal).astype(float), margins[mode])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cache, partial
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,8 +20,10 @@ from .vectors import (
     FLOAT,
     INTEGER,
     Row,
+    check,
     each,
     entry,
+    exact,
     gather,
     is_whole,
     need,
@@ -148,7 +151,8 @@ def unrolled(singles: Any, kind: Any) -> Any:
     """A result that has no long axis left, as unrolled code would hold it."""
     if kind == BOOL:
         return as_bools(each(_as_condition, singles)[()])
-    return adopted(each(_as_count if is_whole(np.dtype(kind)) else lambda x: x, singles)[()])
+    as_count = partial(_as_count, np.dtype(kind))
+    return adopted(each(as_count if is_whole(np.dtype(kind)) else lambda x: x, singles)[()])
 
 
 def _as_condition(x: Any) -> Any:
@@ -157,9 +161,43 @@ def _as_condition(x: Any) -> Any:
     return np.bool_(x)
 
 
-def _as_count(x: Any) -> Any:
+def _as_count(kind: np.dtype[Any], x: Any) -> Any:
     if not isinstance(x, Value):
-        return np.int64(x)
+        return kind.type(x)
     count = ops.identity(x)
-    count.__class__ = Count
+    count.__class__ = _whole_of(kind)
     return count
+
+
+def _checked(name: str) -> Any:
+    def method(self: _Whole, other: Any) -> Any:
+        result = getattr(Count, name)(self, other)
+        if isinstance(result, Value) and isinstance(other, int | np.integer | Count):
+            check(ops.less_equal(float(self.limits.min), exact(result)))
+            check(ops.less_equal(result, float(self.limits.max)))
+            if type(result) is Count:
+                result.__class__ = type(self)
+        return result
+
+    return method
+
+
+class _Whole(Count):
+    """An integer from a long array. It may be large, so arithmetic on it must not round.
+
+    Nor may it leave its dtype's `limits`, where NumPy's would wrap around.
+    """
+
+    __slots__ = ()
+    limits: ClassVar[np.iinfo[Any]]
+
+    __add__, __radd__ = _checked("__add__"), _checked("__radd__")
+    __sub__, __rsub__ = _checked("__sub__"), _checked("__rsub__")
+    __mul__, __rmul__ = _checked("__mul__"), _checked("__rmul__")
+    __floordiv__, __mod__ = _checked("__floordiv__"), _checked("__mod__")
+    __pow__ = _checked("__pow__")
+
+
+@cache
+def _whole_of(kind: np.dtype[Any]) -> type[_Whole]:
+    return type("Count", (_Whole,), {"__slots__": (), "limits": np.iinfo(kind)})

@@ -72,6 +72,8 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
         need(len(set(term)) == len(term) and "." not in term)
         for letter, size in zip(term, array.shape, strict=True):
             need(sizes.setdefault(letter, size) == size)
+    if len(arrays) == 1 and sorted(result) == sorted(given):  # NumPy gives a view
+        return np.transpose(arrays[0], [given.index(x) for x in result])
     long = max(sizes, key=sizes.__getitem__)
     length = sizes[long]
     rows = [

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...support.callers import user_assigns_entries
 from ...tracing.rows.rolling import Rolling
 from .vectors import BOOL, FLOAT, INTEGER, Row, memory, need, objects, once, pick, trace, unroll
 
 _WRITTEN = "a write to an array that is still in use"
-_NARROW = 8  # a strided view with less than this share of its base is checked by a sample
+_NARROW = 8  # a strided view with less than this share of its base may be checked by a sample
 _SAMPLE = 256
 
 
@@ -81,6 +82,8 @@ def _watch(array: NDArray[Any], block: NDArray[Any], axis: int) -> None:
         _promise(array.ravel("K"), length)
     elif array.size * _NARROW >= block.size:
         return _promise(block, length)
+    elif user_assigns_entries():
+        _promise(array, length)
     else:
         _promise(array.swapaxes(0, axis)[:: max(1, length // _SAMPLE)], length)
     if is_converted or not array.flags.forc:

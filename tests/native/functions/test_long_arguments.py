@@ -138,3 +138,33 @@ def test_a_zero_that_hides_a_pole_is_reported_but_a_choice_is_not():
         jit(grad(lambda a: np.sum(np.sqrt(abs(x - 5) + a) ** 2)))(0.0)
     slope = jit(grad(lambda a: np.sum(np.where(x > 0, np.sqrt(x + a), 0.0))))(0.0)
     assert slope == pytest.approx(np.sum(0.5 / np.sqrt(x[1:])))
+
+
+def zeroed_through_einsum(x):
+    y = x * 2
+    np.einsum("i->i", y)[:] = 0.0
+    return y.sum()
+
+
+def nudged_for_a_moment(a, Z=np.ones((1000, 9))):  # noqa: B008
+    W = Z.copy()
+    before = np.sum(a * W[:, 0])
+    W[7, 0] += 99
+    during = np.sum(a * W[:, 0])
+    W[7, 0] -= 99
+    return during - before
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::autograd_core.EagerWarning")
+@pytest.mark.parametrize(
+    ("f", "given", "right"),
+    [
+        (lambda k: k.sum() * k.sum() % 10, np.r_[np.full(999, 10**6), 1], 1),
+        (lambda k: k.max() + k.max(), np.full(1000, 200, np.uint8), 144),
+        (zeroed_through_einsum, np.ones(1000), 0),
+        (lambda x: np.convolve(x, [1, np.inf])[0], np.full(1000, 3.0), 3),
+        (nudged_for_a_moment, 1.0, 99),
+    ],
+)
+def test_rolling_keeps_numpys_meaning(f, given, right):
+    assert jit(f)(given) == f(given) == right
