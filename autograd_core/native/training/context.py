@@ -49,10 +49,16 @@ class Context:
     grads: Pointer
     arguments: Pointer
     rows: Int | int
+    use_pitches: tuple[int, int] | None = None  # set while the rows are a block's uses
 
     @property
     def lanes(self) -> int:
         return self.layout.target.lanes
+
+    @property
+    def pitches(self) -> tuple[int, int]:
+        """The distance between rows in each of a dense kernel's two arrays."""
+        return self.use_pitches or (self.layout.pitch, self.layout.pitch)
 
     def row(self, sample: Int | int) -> Pointer:
         return self.work + sample * self.layout.pitch
