@@ -53,6 +53,7 @@ class Structure:
     starts: Slots
     operands: Slots
     outputs: tuple[int, ...]
+    zero: int = -1  # the slot of a constant that is known to be 0.0, if any
 
     @property
     def first_step(self) -> int:
@@ -92,7 +93,7 @@ class Structure:
 
     @cached_property
     def _identity(self) -> tuple[object, ...]:
-        counts = (self.n_inputs, self.n_live, self.n_constants)
+        counts = (self.n_inputs, self.n_live, self.n_constants, self.zero)
         return counts, self.rules, self.outputs, self.starts.tobytes(), self.operands.tobytes()
 
     def __eq__(self, other: object) -> bool:
