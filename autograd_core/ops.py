@@ -164,6 +164,15 @@ def _peak(*terms: float) -> float:
     return math.nan if any(map(math.isnan, terms)) else max(terms)
 
 
+def _take(position: float, *column: float) -> float:
+    return column[int(position)] if 0.0 <= position < len(column) else math.nan
+
+
+def _take_partials(terms: Sequence[Any]) -> list[Any]:
+    return [0.0, *[equal(terms[0], float(i)) for i in range(len(terms) - 1)]]
+
+
 DOT = define("dot", _dot, variadic=_dot_partials)
 TOTAL = define("total", _total, variadic=lambda terms: [1.0] * len(terms))
 PEAK = define("peak", _peak, variadic=lambda terms: [0.0] * len(terms))  # a max with no gradient
+TAKE = define("take", _take, variadic=_take_partials)  # a whole position from 0, then the entries

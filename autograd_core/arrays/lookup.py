@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..support.elementwise import is_array
 from ..support.labels import is_labelled
 from ..support.long_arrays import offer
 from ..support.observer import OBSERVERS, current_observer, require
-from ..value import Value
+from ..value import Value, make_node, numbers_of
 from .rounding import floor
 
 
@@ -49,35 +49,41 @@ def take(table: Any, index: Any) -> Any:
     if isinstance(index, Value) and current_observer.get():
         rows = list(table)
         if _are_alike(rows):
-            position = index + count * ops.less(index, 0.0)
-            return _choose(rows, cache(lambda split: ops.less(position, float(split))))
+            return _choose(rows, index + count * ops.less(index, 0.0))
     return table[int(index)]
+
+
+def entry_at(position: Value, column: Sequence[Any]) -> Value:
+    """One `TAKE` node. `position` is whole and in range, and only that entry's number is read."""
+    at, kinds = int(position._number), set(map(type, column))
+    operands = inputs = (position, *column)
+    partials = (0.0,) * (1 + at) + (1.0,) + (0.0,) * (len(column) - at - 1)
+    if not all(issubclass(kind, Value) for kind in kinds):
+        operands = (position, *[as_operand(x, "take's table") for x in column])
+        is_input = [isinstance(x, Value) for x in operands]
+        inputs, partials = tuple(compress(operands, is_input)), tuple(compress(partials, is_input))
+    (number,) = numbers_of([operands[1 + at]])
+    return make_node(Value, ops.TAKE, number, operands, inputs, partials)
 
 
 def _are_alike(rows: Sequence[Any]) -> bool:
     """Whether all are numbers, or hold numbers in one shape. Only those can be blended."""
-    if all(isinstance(row, (Value, *REAL_TYPES)) for row in rows):
+    kinds = set(map(type, rows))
+    if all(issubclass(kind, (Value, *REAL_TYPES)) for kind in kinds):
         return True
-    if not all(isinstance(row, list | tuple) or np.ndim(row) for row in rows):
+    if not all(issubclass(kind, list | tuple) for kind in kinds) and not all(
+        np.ndim(row) and not (np.ma.isMaskedArray(row) or is_labelled(row)) for row in rows
+    ):
         return False
-    if any(np.ma.isMaskedArray(row) or is_labelled(row) for row in rows):
-        return False
-    kinds = {(type(row), len(row)) for row in rows}
-    return len(kinds) == 1 and all(map(_are_alike, zip(*rows, strict=True)))
+    is_even = len(kinds) == len(set(map(len, rows))) == 1
+    return is_even and all(map(_are_alike, zip(*rows, strict=True)))
 
 
-def _choose(rows: Sequence[Any], is_below: Any) -> Any:
-    """A binary search, made of choices, for each column. All columns share its comparisons."""
+def _choose(rows: Sequence[Any], position: Value) -> Any:
+    """A node for each column. All share the one `position`."""
     if is_array(rows[0]):
-        return _like(rows[0], [_choose(column, is_below) for column in zip(*rows, strict=True)])
-
-    def search(low: int, high: int) -> Any:
-        middle = (low + high) // 2
-        if middle == low:
-            return rows[low]
-        return ops.select(is_below(middle), search(low, middle), search(middle, high))
-
-    return search(0, len(rows))
+        return _like(rows[0], [_choose(column, position) for column in zip(*rows, strict=True)])
+    return entry_at(position, rows) if len(rows) > 1 else rows[0]
 
 
 def _like(example: Any, entries: list[Any]) -> Any:

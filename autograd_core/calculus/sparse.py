@@ -156,6 +156,8 @@ def _is_always_zero(rule: Primitive, operands: Sequence[Any], position: int) -> 
     elif rule is ops.DOT and position < len(operands) - 1:
         count = len(operands) // 2
         factor = operands[(position + count) % (2 * count)]
+    elif rule is ops.TAKE:
+        return position == 0
     else:
         return rule is ops.PEAK or (not rule.variadic and rule.partials[position] is flat)
     return type(factor) is float and factor == 0.0

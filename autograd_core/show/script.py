@@ -114,6 +114,8 @@ def _expression(rule: Primitive, texts: list[str]) -> str:
         count = len(texts) // 2
         products = map("{} * {}".format, texts[:count], texts[count:-1])
         return " + ".join([*products, texts[-1]])
+    if rule is ops.TAKE:
+        return f"[{', '.join(texts[1:])}][{texts[0]}] ?? NaN"
     if rule is ops.TOTAL or rule in _INFIX:
         return f" {rule.symbol or '+'} ".join(texts)
     if rule is ops.power and texts[1] == "2.0":

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from .. import ops
 from ..rule import Primitive
+from .lookups import take_on_arrays
 from .passes import evaluate
 from .tape import FIXED_POWERS, Floats, Slots, Structure, Tape
 
@@ -29,6 +30,7 @@ _ON_ARRAYS: dict[Primitive, Any] = {
     ops.select: np.where,
     ops.TOTAL: ops.TOTAL.forward,
     ops.DOT: ops.DOT.forward,
+    ops.TAKE: take_on_arrays,
     **dict.fromkeys(FIXED_POWERS.values(), np.power),
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .. import ops
+from .lookups import without_lookups
 from .tape import Slots, Structure
 
 
@@ -13,7 +14,9 @@ def without_variadics(structure: Structure) -> Structure:
 
     Each is a fold, from left to right, over its terms. A dot's terms are its products, which come
     before the fold, and its bias. A peak has a `stop_gradient` after the fold.
+    Look-ups become choices.
     """
+    structure = without_lookups(structure)
     is_variadic = structure.by_rule(lambda rule: bool(rule.variadic))
     if not is_variadic.any():
         return structure

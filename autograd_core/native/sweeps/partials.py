@@ -102,6 +102,7 @@ class GrowingTape:
         kind = kind_of_step.repeat(counts)
 
         passes = (operands >= 0) & (kind != kinds.get(ops.PEAK, -1))
+        passes &= (kind != kinds.get(ops.TAKE, -1)) | (positions > 0)
         for rule, number in kinds.items():
             if flats := [i for i, partial in enumerate(rule.partials) if partial is flat]:
                 passes &= ~((kind == number) & np.isin(positions, flats))
@@ -120,6 +121,11 @@ class GrowingTape:
                 is_factor = positions[at] < 2 * half
                 other = at + np.where(positions[at] < half, half, -half)
                 partials[at[is_factor]] = operands[other[is_factor]]
+            elif rule is ops.TAKE and len(at := np.flatnonzero((kind == number) & passes)):
+                counting = np.concatenate([self.slots_of(i, 1) for i in range(positions[at].max())])
+                tests = np.column_stack([operands[at - positions[at]], counting[positions[at] - 1]])
+                tests, which = np.unique(tests, axis=0, return_inverse=True)  # columns share them
+                partials[at] = self.add_steps(ops.equal, tests)[which.ravel()]
             elif not rule.variadic:
                 places = starts[:-1][kind_of_step == number, None] + np.arange(len(rule.partials))
                 for active, at in _alike(places, passes):

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from ...tracing.lookups import without_lookups
 from ...tracing.tape import Slots, Structure
 from ...tracing.trace import collector_paused
 from ..codegen.machine import CACHE_LINE, Target, round_up
@@ -71,6 +72,7 @@ def make_plan(
     `trained` is an int64 array of leaves. Leaves count through the tape's live `Value`s, its
     constants, and then any trained `Value`s that it does not use.
     """
+    structure = without_lookups(structure)
     trained_leaves = np.frombuffer(trained, np.int64)
     place = Placement(structure, trained_leaves, target.lanes)
     input_offsets = tuple(place.define_inputs(width) for width in input_widths)

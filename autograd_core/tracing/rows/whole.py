@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from ... import ops
 from ...rule import Primitive
 from ...value import Value
+from ..lookups import take_on_arrays
 from .moves import Move
 
 _QUICKER: dict[Primitive, Callable[..., Any]] = {
@@ -27,6 +28,7 @@ _QUICKER: dict[Primitive, Callable[..., Any]] = {
     ops.not_equal: lambda a, b: 1.0 * (a != b),
     ops.stop_gradient: lambda x: x,
     ops.DOT: ops.DOT.forward,
+    ops.TAKE: take_on_arrays,
     ops.TOTAL: ops.TOTAL.forward,
     ops.PEAK: lambda *terms: reduce(np.maximum, terms),
 }
