@@ -1,0 +1,218 @@
+"""The examples' transformer, recurrent net and convolutional net, beside JAX and PyTorch."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import pickle
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from architectures_job import Job
+from architectures_ours import MODELS, convolutional, fit, recurrent, transformer
+from harness import SETTLE_SECONDS, print_header, print_machine, print_row, race, ratio
+
+from autograd_core.native.training.runner import Descent
+
+ROUNDS = 5
+TORCH_UPDATES = 50
+
+
+@dataclass(frozen=True)
+class Work:
+    architecture: str
+    batch: int
+    timed_rows: int  # an epoch of the compiled code
+    all_rows: int  # the first epoch of a new process
+    form: str = "dot"
+
+
+WORK = {
+    "transformer-1": Work("transformer", 1, 3200, 28_800),
+    "transformer-32": Work("transformer", 32, 6400, 28_800),
+    "sums": Work("transformer", 32, 6400, 28_800, "sums"),
+    "recurrent": Work("recurrent", 32, 6400, 9600),
+    "convolutional": Work("convolutional", 32, 3200, 19_200),
+}
+GROWTH = {
+    "transformer-32": [{}, {"width": 64}, {"blocks": 4}],
+    "recurrent": [{}, {"width": 128}],
+    "convolutional": [{}, {"filters": 32}],
+}
+
+
+def job_of(work: Work, rows: int, names: Path | None, **sizes: int) -> Job:
+    random, y = np.random.default_rng(0), None
+    if work.architecture == "recurrent":
+        X, y = recurrent.recordings(rows, random)
+    elif work.architecture == "convolutional":
+        X, y = convolutional.pictures(rows, random)
+    elif names:
+        X = random.permutation(transformer.encode(names.read_text("utf-8")))
+        X = np.resize(X, (rows, X.shape[1]))
+    else:
+        X = random.integers(len(transformer.ALPHABET), size=(rows, transformer.POSITIONS + 1))
+    weights = MODELS[work.architecture](**sizes).state_dict()
+    return Job(work.architecture, sizes, weights, X, y, work.batch)
+
+
+@dataclass(frozen=True)
+class Timing:
+    loss: float  # of the first epoch
+    setup: float  # seconds to build, trace and compile
+    epoch: dict[str, float]  # median seconds, of "ours" and of each peer
+    weight_bytes: int  # of the compiled code's weights, with Adam's memory of them
+
+
+def take_turns(job: Job, form: str, peers: Mapping[str, Callable[[], object]]) -> Timing:
+    """Time each epoch of one `fit` but the first, and run the peers between the epochs."""
+    times: dict[str, list[float]] = {name: [] for name in ["ours", *peers]}
+    weight_bytes = 0
+
+    def between_epochs(epoch: int, _: object) -> None:
+        nonlocal start, weight_bytes
+        times["ours"].append(time.perf_counter() - start)
+        if epoch == 0:
+            gc.collect()
+            [runner] = [x for x in gc.get_objects() if issubclass(type(x), Descent)]
+            weight_bytes = runner.store.nbytes
+        if epoch < ROUNDS:
+            for name, seconds in race(peers, rounds=1).items():
+                times[name].append(seconds)
+            time.sleep(SETTLE_SECONDS if peers else 0)
+        start = time.perf_counter()
+
+    start = time.perf_counter()
+    loss = fit(job, form, epochs=1 + ROUNDS, callback=between_epochs)
+    first = times["ours"].pop(0)
+    medians = {name: statistics.median(seconds) for name, seconds in times.items()}
+    return Timing(loss, first - medians["ours"], medians, weight_bytes)
+
+
+def beside_peers(job: Job, form: str) -> tuple[Timing, str, list[str]]:
+    """Our timing, JAX's quickest form, and JAX's and PyTorch's times over ours."""
+    from architectures_jax import FORMS, with_jax
+    from architectures_torch import with_torch
+
+    short = job.first(TORCH_UPDATES * job.batch)
+    forms = {name: with_jax(job, name) for name in FORMS[job.architecture]}
+    losses, torch = [run() for run in forms.values()], with_torch(short)
+    np.testing.assert_allclose(fit(short, form), torch(), rtol=1e-6)
+    timing = take_turns(job, form, forms | {"torch": torch})
+    np.testing.assert_allclose(timing.loss, losses, rtol=1e-6)
+    seconds = timing.epoch
+    quickest = min(forms, key=seconds.__getitem__)
+    theirs = [seconds[quickest], seconds["torch"] * len(job.X) / len(short.X)]
+    return timing, quickest, [ratio(peer, seconds["ours"]) for peer in theirs]
+
+
+def compiled(chosen: list[str], names: Path | None, alone: bool) -> dict[str, str]:
+    """Returns JAX's quickest form for each row."""
+    print_header(
+        "Adam, once compiled. Our microseconds a sample, and each peer's time over ours.",
+        ["Work", "Rows", "Our seconds to compile", "Ours", *([] if alone else ["JAX", "PyTorch"])],
+    )
+    timings, forms = {}, {}
+    for name in chosen:
+        work, ratios = WORK[name], []
+        job = job_of(work, work.timed_rows, names)
+        if alone:
+            timing = take_turns(job, work.form, {})
+        else:
+            timing, forms[name], ratios = beside_peers(job, work.form)
+        print_row(name, len(job.X), timing.setup, timing.epoch["ours"] / len(job.X) * 1e6, *ratios)
+        timings[name] = timing
+    if "sums" in timings:
+        sums, dots = timings["sums"], timings["transformer-32"]
+        np.testing.assert_allclose(sums.loss, dots.loss, rtol=1e-6)
+        slower = ratio(sums.epoch["ours"], dots.epoch["ours"])
+        print(f"\nWith `sum(w * x ...)` for `dot`, the transformer takes {slower} the time.")
+    return forms
+
+
+def in_new_process(side: str, job: Path, form: str) -> tuple[float, float, float]:
+    """The loss, and the seconds from the process's start and from the end of its imports."""
+    command = [sys.executable, Path(__file__).with_name(f"architectures_{side}.py"), job, form]
+    start = time.perf_counter()
+    loss, after_imports = map(float, subprocess.check_output(command).split())
+    return loss, time.perf_counter() - start, after_imports
+
+
+def first_epochs(forms: dict[str, str], names: Path | None) -> None:
+    print_header(
+        "A new process, to the end of the first epoch. Our seconds, and JAX's time over ours.",
+        ["Work", "Rows", "Ours", "JAX", "Ours, less imports", "JAX, less imports"],
+    )
+    for name, form in forms.items():
+        work = WORK[name]
+        with tempfile.TemporaryDirectory() as folder:
+            job = Path(folder, "job.pickle")
+            job.write_bytes(pickle.dumps(job_of(work, work.all_rows, names)))
+            ours, jax = in_new_process("ours", job, work.form), in_new_process("jax", job, form)
+        np.testing.assert_allclose(ours[0], jax[0], rtol=1e-6)
+        cells = [cell for i in (1, 2) for cell in (ours[i], ratio(jax[i], ours[i]))]
+        print_row(name, work.all_rows, *cells)
+
+
+def multiply_adds(job: Job) -> int:
+    """Those of one sample's forward pass."""
+    sizes = {name: weights.size for name, weights in job.weights.items()}
+    if job.architecture == "recurrent":
+        return recurrent.STEPS * sizes["weight"] + sizes["output.weight"]
+    if job.architecture == "convolutional":
+        return (convolutional.SIDE - 2) ** 2 * sizes["filters"] + sizes["output.weight"]
+    positions, width = job.weights["position"].shape
+    attention = job.sizes.get("blocks", 1) * positions * (positions + 1) * width
+    return positions * (sum(sizes.values()) - sizes["token.weight"] - sizes["position"]) + attention
+
+
+def growth(names: Path | None) -> None:
+    print_header(
+        "Larger models, in batches of 32. In brackets, the multiple of the example's own size.",
+        ["Model", "Seconds to compile", "Multiply-adds", "µs a sample", "Weights", "Their kB"],
+    )
+    for name, variants in GROWTH.items():
+        for sizes in variants:
+            job = job_of(WORK[name], 1280, names, **sizes)
+            timing = take_turns(job, "dot", {})
+            figures = [
+                multiply_adds(job),
+                timing.epoch["ours"] / len(job.X) * 1e6,
+                sum(weights.size for weights in job.weights.values()),
+                timing.weight_bytes / 1000,
+            ]
+            if not sizes:
+                smallest = figures
+            cells = [
+                f"{figure:,.0f}" + (f" ({ratio(figure, least)})" if sizes else "")
+                for figure, least in zip(figures, smallest, strict=True)
+            ]
+            label = ", ".join([job.architecture, *[f"{key} {n}" for key, n in sizes.items()]])
+            print_row(label, timing.setup, *cells)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", type=Path, nargs="?", help="one a line; random tokens without it")
+    parser.add_argument("--only", choices=[*WORK, "growth"])
+    parser.add_argument("--ours", action="store_true", help="time our side alone")
+    arguments = parser.parse_args()
+    print_machine(*([] if arguments.ours else ["jax", "torch"]))
+    if arguments.only != "growth":
+        only = {None: list(WORK), "sums": ["transformer-32", "sums"]}
+        chosen = only.get(arguments.only, [arguments.only])
+        if forms := compiled(chosen, arguments.names, arguments.ours):
+            first_epochs(forms, arguments.names)
+    if arguments.only in (None, "growth"):
+        growth(arguments.names)
+
+
+if __name__ == "__main__":
+    main()
