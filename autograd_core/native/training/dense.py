@@ -6,7 +6,7 @@ pass is a `Product` and the inputs' gradient is `Dots`. Stored the other way, th
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import product
@@ -50,7 +50,7 @@ class _Strided:
 
     start: Pointer
     stride: int
-    cells: range
+    cells: Sequence[int]
 
     def at(self, step: Index) -> list[Pointer]:
         return [self.start + step * self.stride + cell for cell in self.cells]
@@ -116,6 +116,15 @@ class _MatrixTimesRows:
     def _has_strong_zeros(self, context: Context) -> bool:
         return self.zero_factors or (self.backward and context.strong_zeros)
 
+    def _passes(self, context: Context, height: int) -> Iterator[tuple[Index, int]]:
+        """Emit a loop over the rows, `height` at a time: yields (first row, count)."""
+        if isinstance(context.rows, int):
+            yield from blocks(context.function, context.rows, height)
+            return
+        # The last pass may run past `rows`, into spare rows that nothing reads.
+        with context.function.loop(context.rows, height) as first:
+            yield first, height
+
     def _finish(self, context: Context, destination: Pointer, column: Index, sums: Real) -> None:
         if self.backward:
             add_to(destination + column, context.trimmed(sums, column, self.width))
@@ -134,25 +143,25 @@ class Product(_MatrixTimesRows):
     def emit(self, context: Context) -> None:
         function, lanes, layout = context.function, context.lanes, context.layout
         source, matrix, destination, bias = context.offsets(4)
+        source_pitch, destination_pitch = context.pitches
         pitch = round_up(self.width, lanes)
         height, across = _register_tile(layout.tile, pitch // lanes, layout.target.registers)
         for first, span in blocks(function, pitch, across * lanes):
             columns = [first + i for i in range(0, span, lanes)]
             panel = context.store + matrix + first
-            # The last pass may run past `rows`, into spare rows that nothing reads.
-            with function.loop(context.rows, height) as sample:
-                inputs = context.row(sample) + source
+            for top, count in self._passes(context, height):
+                inputs = context.work + source + top * source_pitch
                 sums = _tile_of_sums(
                     context,
                     self.depth,
-                    _Strided(inputs, 1, range(0, height * layout.pitch, layout.pitch)),
+                    _Strided(inputs, 1, [i * source_pitch for i in range(count)]),
                     _Strided(panel, pitch, range(0, span, lanes)),
-                    [self._start(context, bias, column) for column in columns] * height,
+                    [self._start(context, bias, column) for column in columns] * count,
                     self._has_strong_zeros(context),
                 )
-                outputs = context.row(sample) + destination
-                for (i, column), result in zip(product(range(height), columns), sums, strict=True):
-                    self._finish(context, outputs + i * layout.pitch, column, result)
+                outputs = context.work + destination + top * destination_pitch
+                for (i, column), result in zip(product(range(count), columns), sums, strict=True):
+                    self._finish(context, outputs + i * destination_pitch, column, result)
 
 
 class Dots(_MatrixTimesRows):
@@ -161,6 +170,7 @@ class Dots(_MatrixTimesRows):
     def emit(self, context: Context) -> None:
         function, lanes, layout = context.function, context.lanes, context.layout
         source, matrix, destination, bias = context.offsets(4)
+        source_pitch, destination_pitch = context.pitches
         fitting = max(1, (layout.target.registers - 5) // min(lanes, self.width))
         height = min(
             range(1, min(fitting, layout.tile, 4) + 1),
@@ -168,16 +178,15 @@ class Dots(_MatrixTimesRows):
         )
         for first, span in blocks(function, self.width, lanes):
             panel = context.store + matrix + first * round_up(self.depth, lanes)
-            with function.loop(context.rows, height) as sample:
-                sums = self._partial_sums(
-                    context, context.row(sample) + source, height, panel, span
-                )
-                outputs = context.row(sample) + destination
-                for i in range(height):
-                    result = sums_of_lanes(sums[i::height])
+            for top, count in self._passes(context, height):
+                inputs = context.work + source + top * source_pitch
+                sums = self._partial_sums(context, inputs, count, panel, span)
+                outputs = context.work + destination + top * destination_pitch
+                for i in range(count):
+                    result = sums_of_lanes(sums[i::count])
                     if not self.backward:
                         result += self._start(context, bias, first)
-                    self._finish(context, outputs + i * layout.pitch, first, result)
+                    self._finish(context, outputs + i * destination_pitch, first, result)
 
     def _partial_sums(
         self, context: Context, inputs: Pointer, height: int, panel: Pointer, span: int
@@ -186,9 +195,7 @@ class Dots(_MatrixTimesRows):
         strong_zeros = self._has_strong_zeros(context)
 
         def add_terms(r: Index, sums: list[Real]) -> list[Real]:
-            rows = [
-                (inputs + r + i * context.layout.pitch).load(Real, lanes) for i in range(height)
-            ]
+            rows = [(inputs + r + i * context.pitches[0]).load(Real, lanes) for i in range(height)]
             if isinstance(r, int):
                 rows = [context.trimmed(row, r, self.depth) for row in rows]
             result: list[Real] = []
@@ -249,8 +256,8 @@ class Outer:
         sums = _tile_of_sums(
             context,
             context.rows,
-            _Strided(context.work + down + top, context.layout.pitch, range(height)),
-            _Strided(context.work + across + first, context.layout.pitch, range(0, span, lanes)),
+            _Strided(context.work + down + top, context.pitches[0], range(height)),
+            _Strided(context.work + across + first, context.pitches[1], range(0, span, lanes)),
             [context.zero()] * len(places),
             context.strong_zeros,
             also,
