@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import jax
@@ -18,6 +19,7 @@ import nn
 
 jax.config.update("jax_enable_x64", True)
 SEED = 0
+TRIAL_SECONDS = 0.15  # for each of JAX's forms
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Job:
     @property
     def samples(self) -> int:
         return len(self.X) * self.epochs
+
+    @property
+    def name(self) -> str:
+        batch = "all" if self.batch == len(self.X) else self.batch
+        return f"{'-'.join(map(str, self.sizes))}, {batch}"
 
     def shortened(self, updates: int) -> Job:
         """The first `updates` of the job, for a peer that would take minutes over all of it."""
@@ -80,19 +87,19 @@ class Job:
 
 def with_jax(job: Job, dtype: Any = np.float64) -> Callable[[], Any]:
     """The quickest of four forms. Compiling, shuffling and moving the data are not timed."""
-    forms = [
-        _jax_form(job, dtype, gather_first, transposed)
-        for gather_first in ([False, True] if job.batch < len(job.X) else [False])
-        for transposed in (False, True)
-    ]
+    gathers = [False, True] if job.batch < len(job.X) else [False]
+    trial = replace(job, epochs=max(1, job.epochs // 5))
 
-    def seconds(run: Callable[[], Any]) -> float:
-        run()
-        start = time.perf_counter()
-        run()
-        return time.perf_counter() - start
+    def seconds(form: tuple[bool, bool]) -> float:
+        run = _jax_form(trial, dtype, *form)
+        times: list[float] = []
+        while sum(times) < TRIAL_SECONDS:
+            start = time.perf_counter()
+            run()
+            times.append(time.perf_counter() - start)
+        return min(times)
 
-    return min(forms, key=seconds)
+    return _jax_form(job, dtype, *min(product(gathers, (False, True)), key=seconds))
 
 
 def _jax_form(job: Job, dtype: Any, gather_first: bool, transposed: bool) -> Callable[[], Any]:
@@ -145,7 +152,8 @@ def _jax_form(job: Job, dtype: Any, gather_first: bool, transposed: bool) -> Cal
     orders = jnp.asarray(job.orders().reshape(job.epochs, -1, job.batch), jnp.int32)
     data = jnp.asarray(job.X, dtype), jnp.asarray(job.Y, dtype)
     state = (layers, zeros, zeros, jnp.zeros((), dtype))
-    return lambda: np.asarray(jax.block_until_ready(train(state, *data, orders))[1])
+    compiled = train.lower(state, *jax.block_until_ready(data), orders).compile()
+    return lambda: np.asarray(jax.block_until_ready(compiled(state, *data, orders))[1])
 
 
 def with_torch(job: Job, dtype: torch.dtype = torch.float64) -> Callable[[], Any]:
