@@ -79,9 +79,26 @@ def _sine(name: str, quarter_turns: int, x: Real) -> Real:
     return branches.patched(vector_math.sine(x, quarter_turns), is_large, lambda: _libm(name, x))
 
 
+def _cosh(x: Real) -> Real:
+    result = _elementary("cosh", vector_math.cosh, x)
+    result.cosh_of = x
+    return result
+
+
+def _divide(a: Real, b: Real) -> Real:
+    if a.number == 1.0 and b.cosh_of is not None and not a.function.mode.exact:
+        return vector_math.sech(b.cosh_of)
+    return _arithmetic("fdiv")(a, b)
+
+
+def _decay(x: Real) -> Real:
+    """`exp(-|x|)`."""
+    return _libm("exp", -abs(x)) if x.function.mode.exact else vector_math.decay(abs(x))[0]
+
+
 def _softplus_excess(x: Real) -> Real:
     """`softplus(x) - max(x, 0)`. Its exponential is the one that `sigmoid(±x)` needs."""
-    return _elementary("log1p", vector_math.log1p_of_fraction, x.like(ops.exp(-abs(x))))
+    return _elementary("log1p", vector_math.log1p_of_fraction, _decay(x))
 
 
 def _logaddexp(a: Real, b: Real) -> Real:
@@ -90,7 +107,7 @@ def _logaddexp(a: Real, b: Real) -> Real:
 
 
 def _sigmoid(x: Real) -> Real:
-    small = ops.exp(-abs(x))
+    small = _decay(x)
     numerator = (x < 0.0).choose(small, 1.0)
     # By a reciprocal, the value and its slope share one division.
     return x.like(
@@ -125,7 +142,7 @@ FORMS: dict[Primitive, Callable[..., Real]] = {
     ops.add: _arithmetic("fadd"),
     ops.subtract: _subtract,
     ops.multiply: _arithmetic("fmul"),
-    ops.divide: _arithmetic("fdiv"),
+    ops.divide: _divide,
     ops.negative: _negative,
     ops.absolute: _absolute,
     ops.identity: lambda x: x,
@@ -135,6 +152,7 @@ FORMS: dict[Primitive, Callable[..., Real]] = {
     ops.sqrt: lambda x: x.intrinsic("sqrt"),
     ops.sin: partial(_sine, "sin", 0),
     ops.cos: partial(_sine, "cos", 1),
+    ops.cosh: _cosh,
     ops.sigmoid: _sigmoid,
     ops.softplus: lambda x: (x < 0.0).choose(0.0, x) + _softplus_excess(x),
     elementary.logaddexp: _logaddexp,
@@ -149,7 +167,7 @@ FORMS: dict[Primitive, Callable[..., Real]] = {
     ops.equal: lambda a, b: _number(a.equals(b)),
     ops.not_equal: lambda a, b: _number(a.differs(b)),
 }
-for _rule in (ops.exp, ops.expm1, ops.log, ops.log1p, ops.tanh, ops.sinh, ops.cosh, ops.erf):
+for _rule in (ops.exp, ops.expm1, ops.log, ops.log1p, ops.tanh, ops.sinh, ops.erf):
     FORMS[_rule] = partial(_elementary, _rule.name, getattr(vector_math, _rule.name))
 for _base, _rule in ((2, elementary.log2), (10, elementary.log10)):
     FORMS[_rule] = partial(_elementary, _rule.name, partial(vector_pairs.logarithm, _base))

@@ -17,6 +17,7 @@ class Real(Register, Scalar):
     runs_user_partials = False
     number: float | None = None  # what every lane holds, if this is a constant
     negation_of: Real | None = None
+    cosh_of: Real | None = None
 
     @classmethod
     def constant(cls, function: Function, number: float, lanes: int = 1) -> Real:

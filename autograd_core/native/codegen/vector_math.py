@@ -34,6 +34,8 @@ _HALF_PI = [
 _QUARTER_PI_LOW = 3.061616997868383e-17  # what math.pi / 4 leaves out
 LARGEST_ANGLE = 1e5
 LARGEST_EXPONENT = 750.0  # beyond it, exp is 0 or inf
+_EXP_SERIES = [1.0 / math.factorial(n) for n in range(2, 14)]
+_HEADROOM = 64  # doublings that lift the least power of two out of the subnormals
 _SQRT_HALF_BITS = 0x3FE6_A09E_667F_3BCD
 
 
@@ -71,14 +73,27 @@ def count_doublings(x: Real) -> tuple[Real, Real]:
 
 def exp_series(r: Real) -> Real:
     """`(exp(r) - 1 - r) / r²`, for `|r|` up to half of ln 2."""
-    return polynomial(r, [1.0 / math.factorial(n) for n in range(2, 14)])
+    return polynomial(r, _EXP_SERIES)
+
+
+@cache
+def _short_exp_series() -> list[float]:
+    """Ten terms for twelve, at a third of an ulp: Chebyshev's terms spread the error evenly."""
+    series, reach = np.polynomial.Polynomial(_EXP_SERIES), math.log(2.0) / 2
+    even = series.convert([-reach, reach], np.polynomial.Chebyshev)
+    dropped = even - even.truncate(10)
+    return list(map(float, (series - dropped.convert(kind=np.polynomial.Polynomial)).coef[:10]))
+
+
+def _excess(x: Real, k: Real) -> Real:
+    """`p`, with `exp(x) = (1 + p) 2^k`."""
+    r = k.fma(-LN2_LOW, k.fma(-LN2_HIGH, x))
+    return (r * r).fma(polynomial(r, _short_exp_series()), r)
 
 
 def _reduce(x: Real) -> tuple[Real, Real]:
-    """`p` and a whole number `k`, with `exp(x) = (1 + p) 2^k`."""
     x, k = count_doublings(x)
-    r = k.fma(-LN2_LOW, k.fma(-LN2_HIGH, x))
-    return (r * r).fma(exp_series(r), r), k
+    return _excess(x, k), k
 
 
 def times_two_to(y: Real, k: Real) -> Real:
@@ -108,6 +123,17 @@ def expm1(x: Real) -> Real:
     power = times_two_to(x.like(1.0), k)
     result = (x > 700.0).choose(exp(x), p.fma(power, power - 1.0))
     return x.like(x.equals(0.0).choose(x, result))
+
+
+def decay(size: Real) -> tuple[Real, Real]:
+    """`exp(-size)` and `expm1(-size)`, for a `size` from 0 up, where neither can overflow."""
+    x = size.like(-(size > LARGEST_EXPONENT).choose(LARGEST_EXPONENT, size))
+    rounder = _ROUNDER + 1023 + _HEADROOM  # leaves a biased exponent in the low bits
+    rounded = x.fma(1.0 / math.log(2.0), rounder)
+    p = _excess(x, x.like(rounded - rounder))
+    lifted = rounded.bits().binary("shl", 52).cast("bitcast", Real)
+    power = lifted * 2.0**-_HEADROOM
+    return x.like(p.fma(lifted, lifted) * 2.0**-_HEADROOM), p.fma(power, power - 1.0)
 
 
 def split_exponent(x: Real) -> tuple[Real, Real]:
@@ -157,8 +183,15 @@ def log1p_of_fraction(x: Real) -> Real:
 
 
 def tanh(x: Real) -> Real:
-    t = expm1(abs(x) * -2.0)
+    _, less_one = decay(abs(x))
+    t = less_one.fma(less_one, less_one + less_one)  # expm1(-2|x|)
     return x.like(t / (t + 2.0)).intrinsic("copysign", x)
+
+
+def sech(x: Real) -> Real:
+    """`1 / cosh(x)`, from the exponential that `tanh` needs: its square is tanh's slope."""
+    small, _ = decay(abs(x))
+    return x.like((small + small) / small.fma(small, 1.0))
 
 
 def cosh(x: Real) -> Real:

@@ -45,6 +45,7 @@ def count_logarithms(text):
         lambda a, b: (with_slopes(elementary.logaddexp, a.like(0.0), b), ops.sigmoid(b)),
         lambda a, b: (with_slopes(ops.softplus, a), with_slopes(ops.sigmoid, a)),
         lambda a, b: with_slopes(log_expit, a),
+        lambda a, b: with_slopes(ops.tanh, a),
     ],
 )
 def test_the_logistic_family_shares_one_exponential_with_its_slopes(work):

@@ -44,3 +44,21 @@ def test_vector_maths_is_within_4_ulp_over_the_whole_range(target, rule):
                 assert repr(found) == repr(eager), x
             else:
                 assert abs(found - EXACT[rule](mpmath.mpf(x))) <= 4 * math.ulp(eager), x
+
+
+@pytest.mark.parametrize(
+    ("rule", "exact"),
+    [
+        (ag.tanh, lambda x: mpmath.sech(x) ** 2),
+        (ag.sigmoid, lambda x: mpmath.sech(x / 2) ** 2 / 4),
+    ],
+    ids=["tanh", "sigmoid"],
+)
+def test_an_activations_slope_keeps_its_digits_far_into_the_tails(target, rule, exact):
+    random, slope = np.random.default_rng(0), jit(ag.grad(rule))
+    points = np.concatenate([random.uniform(-end, end, 60) for end in (1, 30, 380, 760)])
+    with mpmath.workdps(40):
+        for x, found in zip(points.tolist(), slope.map(points).tolist(), strict=True):
+            expected = exact(mpmath.mpf(x))
+            assert abs(found - expected) <= 6 * math.ulp(float(expected)), x
+    assert slope.map(np.array([0.0, math.inf, -math.inf])).tolist() == [float(exact(0)), 0, 0]
