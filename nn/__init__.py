@@ -6,6 +6,7 @@ from autograd_core.support.lazy import loading_on_first_use
 
 from .curves import plot_histories
 from .data import one_hot
+from .embedding import Embedding
 from .history import DivergenceError, History
 from .layers import MLP, Layer, Neuron, Perceptron
 from .losses import (
@@ -51,6 +52,7 @@ __all__ = [
     "SGD",
     "Adam",
     "DivergenceError",
+    "Embedding",
     "History",
     "Layer",
     "Module",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import reprlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +15,7 @@ from autograd_core.rule import REAL_TYPES
 
 from .checks import warn, whole_number
 from .frames import column_names, warn_if_misaligned
+from .nesting import Shape, is_many
 
 Floats = NDArray[np.float64]
 # A column's curvature goes as its square, so beyond this no ordinary rate suits every weight.
@@ -21,63 +24,139 @@ _LARGEST_SAFE_SCALE = 100.0
 
 @dataclass(frozen=True)
 class Samples:
+    """Each array has a flat row for each sample, whatever shape the sample was given in."""
+
     X: Floats
-    y: Floats
-    y_is_flat: bool  # whether y was given as one number for each row
-    is_badly_scaled: bool
+    y: Floats  # with no columns, if none was given
+    x_shape: Shape  # of one sample
+    y_shape: Shape | None
+    weights: Floats | None
+    scales: Floats  # the root mean square of each column of X
     columns: tuple[str, ...]  # X's names for them, if it is a frame
     y_columns: tuple[str, ...]
     role: str  # what messages put before "X" and "y"
 
     @classmethod
-    def read(cls, X: ArrayLike, y: ArrayLike, role: str = "") -> Samples:
-        inputs, scales = _rows_and_scales(X, f"{role}X")
-        targets = _as_floats(y, f"{role}y")
-        rows = as_rows(targets, f"{role}y")
-        if len(inputs) != len(rows):
-            raise ValueError(f"{role}X has {len(inputs)} rows but {role}y has {len(rows)}")
+    def of(
+        cls, X: ArrayLike, y: ArrayLike | None, weights: ArrayLike | None = None, role: str = ""
+    ) -> Samples:
+        inputs, x_shape, scales = read_rows(X, f"{role}X")
+        targets, y_shape = inputs[:, :0], None
+        if y is not None:
+            targets, y_shape, _ = read_rows(y, f"{role}y")
+        if len(inputs) != len(targets):
+            raise ValueError(f"{role}X has {len(inputs)} rows but {role}y has {len(targets)}")
         if not len(inputs):
             raise ValueError(f"{role}X has no rows")
-        is_badly_scaled = bool(scales[worst := int(np.argmax(scales))] > _LARGEST_SAFE_SCALE)
-        if is_badly_scaled and not role:
-            warn(
-                f"X's {_column(X, worst)} has a typical size of {scales[worst]:.3g}, and descent "
-                "needs inputs near 1. Subtract each column's mean and divide by its standard "
-                "deviation."
-            )
         warn_if_misaligned(X, y, role)
+        warn_if_misaligned(X, weights, role, "sample_weight")
+        column = None if weights is None else _read_weights(weights, len(inputs), role)
         names = column_names(X), column_names(y)
-        return cls(inputs, rows, targets.ndim == 1, is_badly_scaled, *names, role)
+        return cls(inputs, targets, x_shape, y_shape, column, scales, *names, role)
 
-    def place_of(self, number: float, row: int) -> str:
-        """The start of a message about `number`, which was refused while running `row`."""
-        for name, array in (("y", self.y), ("X", self.X)):
-            for column in np.flatnonzero(array[row] == number)[:1]:
-                cell = f"row {row}" + f", column {column}" * (array.shape[1] > 1)
-                return f"{self.role}{name} holds {number:g} at {cell}, but"
-        return f"at row {row} of {self.role}X and y:"
+    @classmethod
+    def read(cls, X: ArrayLike, y: ArrayLike) -> Samples:
+        """For pictures, which need a `y`, and no more than two axes."""
+        if y is None:
+            raise ValueError("y must have one row of numbers for each sample, got None")
+        samples = cls.of(X, y)
+        _refuse_nested(len(samples.X), samples.x_shape, "X")
+        _refuse_nested(len(samples.X), samples.y_shape or (), "y")
+        samples.warn_of_scale(samples.large_columns)
+        return samples
+
+    @property
+    def y_is_flat(self) -> bool:
+        """Whether y was given as one number for each row."""
+        return self.y_shape == ()
+
+    @property
+    def arrays(self) -> tuple[Floats, ...]:
+        """Those of X, y and the weights that were given."""
+        return tuple([x for x in (self.X, self.y, self.weights) if x is not None and x.size])
+
+    def cells(self, row: int) -> list[float]:
+        """That row of each of `arrays`, end to end."""
+        return [cell for array in self.arrays for cell in array[row].tolist()]
+
+    @property
+    def large_columns(self) -> list[int]:
+        return np.flatnonzero(self.scales > _LARGEST_SAFE_SCALE).tolist()
+
+    def warn_of_scale(self, columns: Sequence[int]) -> None:
+        if columns:
+            worst = max(columns, key=lambda column: self.scales[column])
+            warn(
+                f"X's {position_of(worst, self.x_shape, self.columns)} has a typical size of "
+                f"{self.scales[worst]:.3g}, and descent needs inputs near 1. Subtract each "
+                "column's mean and divide by its standard deviation."
+            )
+
+    def place_of(self, number: float, row: int, cells: Sequence[float]) -> str:
+        """The start of a message about `number`, which was refused while running on `cells`."""
+        n_in = self.X.shape[1]
+        at = find_cell(number, cells, [*range(n_in, n_in + self.y.shape[1]), *range(n_in)])
+        if at is None:
+            return f"at row {row} of {self.role}X{' and y' * bool(self.y.size)}:"
+        name, shape = ("X", self.x_shape) if at < n_in else ("y", self.y_shape or ())
+        cell = f"row {row}"
+        if math.prod(shape) > 1:
+            cell += f", {position_of(at if at < n_in else at - n_in, shape)}"
+        return f"{self.role}{name} holds {number:.15g} at {cell}, but"
+
+
+def find_cell(number: float, cells: Sequence[float], among: Sequence[int]) -> int | None:
+    """The cell that is this very object, since others may be equal to it; or else an equal one."""
+    equal = [i for i in among if cells[i] == number]
+    return next((i for i in equal if cells[i] is number), equal[0] if equal else None)
+
+
+def _read_weights(given: ArrayLike, n_rows: int, role: str) -> Floats:
+    name = f"{role}sample_weight"
+    weights, shape, _ = read_rows(given, name)
+    if weights.shape != (n_rows, 1):
+        raise ValueError(
+            f"{name} needs one number for each of {role}X's {n_rows} rows, got shape "
+            f"{(len(weights), *shape)}"
+        )
+    for row in np.flatnonzero(weights < 0.0)[:1]:
+        raise ValueError(f"{name} holds {weights[row, 0]:g} at row {row}, but must be at least 0")
+    if not weights.any():
+        raise ValueError(f"{name} is 0 for every row, so no row would count")
+    return weights
 
 
 def as_rows(data: ArrayLike, name: str) -> Floats:
     """`data` as a finite, C-ordered float64 matrix. One that already is so is not copied."""
-    return _rows_and_scales(data, name)[0]
+    rows, shape, _ = read_rows(data, name)
+    _refuse_nested(len(rows), shape, name)
+    return rows
 
 
-def _rows_and_scales(data: ArrayLike, name: str) -> tuple[Floats, Floats]:
+def _refuse_nested(n_rows: int, shape: Shape, name: str) -> None:
+    if len(shape) > 1:
+        raise ValueError(
+            f"{name} must have one row of numbers for each sample, got shape {(n_rows, *shape)}"
+        )
+
+
+def read_rows(data: ArrayLike, name: str) -> tuple[Floats, Shape, Floats]:
+    """A flat row for each sample, the shape of one sample, and each column's root mean square."""
     array = _as_floats(data, name)
-    rows = array[:, None] if array.ndim == 1 else array
-    if not rows.shape[1]:
+    shape = array.shape[1:]
+    if 0 in shape:
         raise ValueError(f"{name} has no columns: its shape is {array.shape}")
+    rows = array if array.ndim == 2 else array.reshape(len(array), math.prod(shape))
     # One pass with no temporary array finds both nan and bad scaling.
     with np.errstate(all="ignore"):
         scales = np.sqrt(np.einsum("ij,ij->j", rows, rows) / max(1, len(rows)))
     for column in np.flatnonzero(~np.isfinite(scales)).tolist():
         for row in np.flatnonzero(~np.isfinite(rows[:, column]))[:1]:
             raise ValueError(
-                f"{name} holds {rows[row, column]} at {_cell(data, row, column)}: fill in or "
-                "drop the missing (NaN) and infinite entries"
+                f"{name} holds {rows[row, column]} at {_cell(data, row, column, shape)}: fill in "
+                "or drop the missing (NaN) and infinite entries"
             )
-    return rows, scales
+    return rows, shape, scales
 
 
 def _as_floats(data: Any, name: str) -> Floats:
@@ -87,11 +166,14 @@ def _as_floats(data: Any, name: str) -> Floats:
         data = np.ma.filled(data.astype(float), np.nan)
     try:
         array = np.asarray(data)
+        if array.dtype == object and array.ndim == 1 and all(map(is_many, array)):
+            array = np.asarray(data := array.tolist())  # such as a column of lists
     except ValueError:
         raise ValueError(_describe_ragged(data, name)) from None
-    if array.ndim not in (1, 2):
-        given = f"shape {array.shape}" if array.ndim else type(data).__name__
-        raise ValueError(f"{name} must have one row of numbers for each sample, got {given}")
+    if not array.ndim:
+        raise ValueError(
+            f"{name} must have one row of numbers for each sample, got {type(data).__name__}"
+        )
     if array.dtype.kind not in "biuf":
         # As objects, since one piece of text would turn every number into text.
         cells = np.asarray(data, dtype=object).reshape(len(array), -1 if array.size else 0)
@@ -99,26 +181,46 @@ def _as_floats(data: Any, name: str) -> Floats:
             if array.dtype.kind in "mM" or not isinstance(cell, REAL_TYPES):
                 raise ValueError(
                     f"{name} holds {reprlib.repr(cell)} ({type(cell).__name__}) at "
-                    f"{_cell(data, row, column)}, where a real number is needed"
+                    f"{_cell(data, row, column, array.shape[1:])}, where a real number is needed"
                 )
     return np.ascontiguousarray(array, dtype=np.float64)
 
 
 def _describe_ragged(rows: Any, name: str) -> str:
-    shapes = [np.asarray(row, dtype=object).shape for row in rows]
-    for index, shape in enumerate(shapes):
-        if shape != shapes[0]:
-            return f"{name} is ragged: row {index} has shape {shape} but row 0 has {shapes[0]}"
-    return f"{name} must hold numbers, but some of its cells are sequences"
+    level: list[tuple[Shape, Any]] = [((i,), row) for i, row in enumerate(rows)]
+    while len(set(lengths := [len(x) if is_many(x) else None for _, x in level])) == 1:
+        if not lengths[0]:
+            break
+        level = [((*path, i), x) for path, part in level for i, x in enumerate(part)]
+    odd = next((i for i, length in enumerate(lengths) if length != lengths[0]), None)
+    if odd is None:
+        return f"{name} must hold numbers, but some of its cells are sequences"
+
+    def describe(i: int) -> str:
+        row, *inside = level[i][0]
+        size = "is one number" if lengths[i] is None else f"has length {lengths[i]}"
+        return f"row {row}{''.join(f'[{k}]' for k in inside)} {size}"
+
+    problem = f"{name} is ragged: {describe(odd)} but {describe(0)}."
+    if None in lengths:
+        return problem
+    longest = max(filter(None, lengths))
+    return (
+        f"{problem} If they are sequences, pad each to the longest, as in [list(row) + [PAD] * "
+        f"({longest} - len(row)) for row in rows]. Pad inputs with a valid token, such as 0, and "
+        "targets with -1: nn.cross_entropy(logits, target, ignore=-1) gives those no loss."
+    )
 
 
-def _column(data: Any, column: int) -> str:
-    name = f" ({data.columns[column]!r})" if hasattr(data, "columns") else ""
-    return f"column {column}{name}"
+def position_of(column: int, shape: Shape, names: Sequence[Any] = ()) -> str:
+    """Where a column of the flat row is, in a sample of this shape."""
+    if len(shape) > 1:
+        return f"position {tuple(map(int, np.unravel_index(column, shape)))}"
+    return f"column {column}" + (f" ({names[column]!r})" if len(names) else "")
 
 
-def _cell(data: Any, row: int, column: int) -> str:
-    return f"row {row}, {_column(data, column)}"
+def _cell(data: Any, row: int, column: int, shape: Shape) -> str:
+    return f"row {row}, {position_of(column, shape, getattr(data, 'columns', ()))}"
 
 
 def _check_class_numbers(labels: Floats, n_classes: float, name: str) -> None:

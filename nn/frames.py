@@ -39,7 +39,7 @@ def refuse_reordered(
         )
 
 
-def warn_if_misaligned(X: Any, y: Any, role: str = "") -> None:
+def warn_if_misaligned(X: Any, y: Any, role: str = "", name: str = "y") -> None:
     """A warning, not an error: after `reset_index` on one of them, position is what is meant."""
     ours, theirs = _index_of(X), _index_of(y)
     if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
@@ -51,9 +51,9 @@ def warn_if_misaligned(X: Any, y: Any, role: str = "") -> None:
     row = next((i for i in range(len(left)) if str(left[i]) != str(right[i])), None)
     if row is not None:
         warn(
-            f"{role}X and {role}y have different indexes: row {row} is {left[row]!r} in X but "
-            f"{right[row]!r} in y. Rows are paired by position. Pass y.loc[X.index] to pair them "
-            "by label, or y.to_numpy() if position is meant."
+            f"{role}X and {role}{name} have different indexes: row {row} is {left[row]!r} in X but "
+            f"{right[row]!r} in {name}. Rows are paired by position. Pass {name}.loc[X.index] to "
+            f"pair them by label, or {name}.to_numpy() if position is meant."
         )
 
 

@@ -33,7 +33,7 @@ class Weights(list[Value]):
 
     def __setitem__(self, index: Any, new: Any) -> None:
         if isinstance(index, slice):
-            super().__setitem__(index, _assign_all(self[index], new))
+            super().__setitem__(index, assign_all(self[index], new))
         else:
             super().__setitem__(index, _assign(self[index], new))
 
@@ -46,11 +46,15 @@ def _assign(weight: Value, new: object) -> Value:
     return weight
 
 
-def _assign_all(weights: Sequence[Value], new: Iterable[object]) -> list[Value]:
+def checked_weights(weights: Sequence[Value], new: Iterable[object]) -> list[Value | float]:
     checked = [x if isinstance(x, Value) else as_real(x, "a weight") for x in new]
     if len(checked) != len(weights):
-        raise ValueError(f"a neuron's weights: {len(weights)} expected, {len(checked)} given")
-    return list(map(_assign, weights, checked))
+        raise ValueError(f"a row of weights: {len(weights)} expected, {len(checked)} given")
+    return checked
+
+
+def assign_all(weights: Sequence[Value], new: Iterable[object]) -> list[Value]:
+    return list(map(_assign, weights, checked_weights(weights, new)))
 
 
 def _function_of(activation: Activation) -> Callable[[Value], Value | float]:
@@ -101,7 +105,7 @@ class Neuron(LabelledNeuron, Module):
         if name == "activation":
             new = _function_of(new)
         elif name == "w" and name in vars(self):
-            new = Weights(_assign_all(self.w, new))
+            new = Weights(assign_all(self.w, new))
         elif name == "b" and name in vars(self):
             new = _assign(self.b, new)
         super().__setattr__(name, new)

@@ -2,39 +2,59 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from autograd_core import Value, exp, log, log1p, softplus, total
+from autograd_core.arrays.lookup import entry_at
+from autograd_core.arrays.rounding import floor
 from autograd_core.functions import log_total_exp, shift_to_zero
-from autograd_core.ops import chain, equal
-from autograd_core.rule import as_operand
+from autograd_core.ops import chain, divide, equal, select
+from autograd_core.rule import as_real
 from autograd_core.support.labels import paired
 from autograd_core.support.notes import noted
 from autograd_core.support.observer import require
+from autograd_core.value import numbers_of
 
-from .checks import refuse_unordered
+from .nesting import Shape, flatten
 
 Loss = Callable[[Any, Any], Value | float]
 Numbers = Value | float | Iterable[Value | float]
 
 
 def _listed(numbers: Any, role: str) -> list[Any]:
-    refuse_unordered(numbers, role)
-    is_many = isinstance(numbers, Iterable) and getattr(numbers, "ndim", 1) != 0
-    return [as_operand(x, role) for x in (numbers if is_many else [numbers])]
+    """One row of numbers. Brackets around it, as from a sequence of one, do no harm."""
+    listed, shape = flatten(numbers, role)
+    if shape is None or len(listed) != math.prod(shape[-1:]):
+        raise ValueError(
+            f"{role} must be one number, but nested lists were given. softmax and cross_entropy "
+            "take one position at a time. For a sequence, write total(nn.cross_entropy(z, t) for "
+            "z, t in zip(logits, targets))."
+        )
+    return listed
 
 
 def _pairs(predicted: Numbers, target: Numbers) -> list[tuple[Any, Any]]:
     predicted, target = paired(predicted, target)
-    outputs, targets = _listed(predicted, "a prediction"), _listed(target, "a target")
+    outputs, ours = flatten(predicted, "a prediction")
+    targets, theirs = flatten(target, "a target")
     if len(outputs) != len(targets) or not outputs:
         hint = " If the targets are class numbers, encode them with nn.one_hot."
         raise ValueError(
             f"the prediction has length {len(outputs)} but the target has length {len(targets)}."
             + (hint if len(targets) == 1 else "")
         )
+    if ours != theirs and _long_axes(ours) != _long_axes(theirs):
+        raise ValueError(
+            f"the prediction has shape {ours or 'ragged'} but the target has shape "
+            f"{theirs or 'ragged'}. Nest them alike."
+        )
     return list(zip(outputs, targets, strict=True))
+
+
+def _long_axes(shape: Shape | None) -> list[int] | None:
+    return None if shape is None else [size for size in shape if size != 1]
 
 
 def _sum(terms: list[Any]) -> Any:
@@ -76,17 +96,21 @@ def softmax(logits: Iterable[Value | float]) -> list[Any]:
     [0.5, 0.5]
     """
     logits = _listed(logits, "a logit")
-    _, shifted = shift_to_zero(logits)
+    powers = [exp(z) for z in shift_to_zero(logits)[1]]
     # One note serves every output, since one each would slow this by a fifth.
-    log_sum = noted(log_total_exp(shifted), "softmax", logits + shifted, len(logits))
-    return [exp(z - log_sum) for z in shifted]
+    scale = noted(divide(1.0, total(powers)), "softmax", logits + powers, len(logits))
+    return [power * scale for power in powers]
 
 
-def cross_entropy(predicted: Numbers, target: Numbers) -> Value:
+def cross_entropy(predicted: Numbers, target: Numbers, ignore: float | None = None) -> Value:
     """`−Σ yᵢ log softmax(z)ᵢ` for logits `z`. The target is probabilities or a class number.
+
+    Where the class number equals `ignore`, as for padding, the loss and its gradient are 0.
 
     >>> cross_entropy([Value(1000.0), Value(0.0)], 1).data
     1000.0
+    >>> cross_entropy([Value(1000.0), Value(0.0)], -1, ignore=-1).data
+    0.0
     """
     predicted, target = paired(predicted, target)
     logits, targets = _listed(predicted, "a logit"), _listed(target, "a target")
@@ -95,17 +119,39 @@ def cross_entropy(predicted: Numbers, target: Numbers) -> Value:
             f"cross_entropy needs a logit for each of two or more classes, got {len(logits)}. "
             "For one output, use binary_cross_entropy_with_logits."
         )
-    operands = logits + targets
+    _, shifted = shift_to_zero(logits)
     if len(targets) == 1:
-        number, targets = targets[0], [equal(targets[0], float(k)) for k in range(len(logits))]
-        expected = f"class numbers are whole numbers from 0 to {len(logits) - 1}"
-        require(total(targets) == 1.0, number, expected)
+        loss, kind = _loss_for_class(shifted, targets[0], ignore)
+    elif ignore is not None:
+        raise ValueError(
+            f"ignore is compared with a class number, but the target has {len(targets)} numbers. "
+            "Pass the class number itself, not a one-hot row."
+        )
     else:
         _check_probabilities(targets)
-    _, shifted = shift_to_zero(logits)
-    log_sum = log_total_exp(shifted)
-    loss = total([chain(t, log_sum - z) for z, t in _pairs(shifted, targets)])
-    return _named(noted(loss, "cross_entropy", operands, len(logits)))
+        log_sum, kind = log_total_exp(shifted), "cross_entropy"
+        loss = total([chain(t, log_sum - z) for z, t in _pairs(shifted, targets)])
+    return _named(noted(loss, kind, logits + targets, len(logits)))
+
+
+def _loss_for_class(shifted: list[Any], number: Any, ignore: float | None) -> tuple[Any, str]:
+    """The loss, and the kind of composite that pictures show for it."""
+    expected = f"class numbers are whole numbers from 0 to {len(shifted) - 1}"
+    is_class = (floor(number) == number) & (number >= 0.0) & (number < len(shifted))
+    if ignore is None:
+        require(is_class, number, expected)
+        return log_total_exp(shifted) - _entry(shifted, number), "cross_entropy"
+    if not (ignore := as_real(ignore, "ignore")).is_integer():
+        raise ValueError(f"ignore must be a whole number, such as -1, got {ignore}")
+    require(is_class | (number == ignore), number, f"{expected}, or the ignored {ignore:.15g}")
+    is_ignored = equal(number, ignore)
+    loss = log_total_exp(shifted) - _entry(shifted, select(is_ignored, 0.0, number))
+    kind = "ignored" if numbers_of([is_ignored])[0] else "cross_entropy"
+    return select(is_ignored, 0.0, loss), kind
+
+
+def _entry(entries: list[Any], position: Any) -> Any:
+    return entry_at(position, entries) if isinstance(position, Value) else entries[int(position)]
 
 
 def binary_cross_entropy(predicted: Numbers, target: Numbers) -> Value:

@@ -14,10 +14,11 @@ from autograd_core.support.names import MODELS
 from autograd_core.tracing.nodes import Traced
 
 from .attributes import entries, join
-from .data import Floats, as_rows
+from .data import Floats, read_rows
 from .frames import column_names, refuse_reordered, sample_names
 from .labels import Labelled
-from .prediction import outputs_of, predict
+from .nesting import nest
+from .prediction import predict, shaped_outputs
 from .vectors import Substitution, one_for_each, substituted
 
 
@@ -54,7 +55,7 @@ class Module(Labelled):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls._may_store_inputs = cls.__module__ != "nn.layers"
+        cls._may_store_inputs = cls.__module__ not in ("nn.layers", "nn.embedding")
 
     def forward(self, x: Any) -> Any:
         """The output for one sample `x`, a list of `Value`s or numbers."""
@@ -111,12 +112,12 @@ class Module(Labelled):
             parameter.grad = 0.0
 
     def predict(self, X: ArrayLike) -> Floats:
-        """The outputs for each row: shape `(n, m)`, or `(n,)` if `forward` returns one `Value`."""
+        """The outputs for each row: shape `(n,)`, followed by that of what `forward` returns."""
         refuse_reordered(column_names(X), self._fitted_columns)
         if self._substitution:  # plain numbers would lose the gradient
-            rows = [outputs_of(self(row)) for row in as_rows(X, "X").tolist()]
-            outputs: Any = array([row[0] if is_single else row for row, is_single in rows])
-            return cast(Floats, outputs)
+            rows, x_shape, _ = read_rows(X, "X")
+            results = [shaped_outputs(self(nest(row, x_shape))) for row in rows.tolist()]
+            return cast(Floats, array([nest(x, shape) if shape else x[0] for x, shape in results]))
         return predict(self, X)
 
     def to_vector(self) -> Floats:

@@ -2,55 +2,115 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from autograd_core import EagerWarning
+from autograd_core import EagerWarning, ops
+from autograd_core.arrays.rounding import rint, trunc
 from autograd_core.native.codegen.threads import available_threads
 from autograd_core.native.training.runner import Evaluator
-from autograd_core.rule import as_operand
 from autograd_core.support.observer import nested, report_escape
 from autograd_core.tracing.tape import Untraceable
 from autograd_core.tracing.trace import Trace, Traceable, trace
 from autograd_core.value import numbers_of
 
 from .checks import refuse_unordered, warn
-from .data import Floats, as_rows
+from .data import Floats, find_cell, position_of, read_rows
+from .nesting import Shape, flatten, nest
 
 CATCHES_REFUSAL = "catches the error of a check that some rows fail"
+_USE_TAKE = "To index by one, write autograd_core.take(table, index) or use nn.Embedding."
+_NOT_AN_INDEX = re.compile("indices must be integers|only integers, slices|used as indices must")
+Result = TypeVar("Result")
 
 
 def outputs_of(result: Any) -> tuple[list[Any], bool]:
-    """What `forward` returned as a list, and whether it was a single number."""
+    """What `forward` returned as a flat list, and whether it was a single number."""
     refuse_unordered(result, "what forward returns")
-    is_single = not isinstance(result, Iterable) or getattr(result, "ndim", 1) == 0
-    listed = [result] if is_single else result
-    return [as_operand(x, "each output of forward") for x in listed], is_single
+    outputs, shape = flatten(result, "each output of forward")
+    return outputs, shape == ()
+
+
+def shaped_outputs(result: Any) -> tuple[list[Any], Shape]:
+    refuse_unordered(result, "what forward returns")
+    outputs, shape = flatten(result, "each output of forward")
+    if shape is None:
+        raise ValueError(
+            "predict gives an array, but forward returns lists of different lengths side by side. "
+            "Pad them, or join them into one list."
+        )
+    return outputs, shape
 
 
 def trace_one_path(function: Traceable, numbers: Sequence[float], *roots: Any) -> Trace:
     """`roots` are the user's own callables that `function` calls, whose state is watched."""
-    traced = trace(function, numbers, roots)
-    if traced.branch_lines:
-        raise Untraceable(
-            f"branches on a traced number at {traced.branch_lines[0]} (autograd_core.where "
-            "makes the same choice without a branch)"
-        )
-    return traced
+    try:
+        traced = trace(function, numbers, roots)
+    except Untraceable as error:
+        if is_about_an_index(error.__cause__):
+            raise Untraceable(f"{error}. {_USE_TAKE}") from error.__cause__
+        raise
+    if not traced.branch_lines:
+        return traced
+    line = traced.branch_lines[0]
+    if _makes_an_int(traced, line):
+        raise Untraceable(f"turns a traced number into an int at {line}. {_USE_TAKE}")
+    raise Untraceable(
+        f"branches on a traced number at {line} (autograd_core.where makes the same choice "
+        "without a branch)"
+    )
+
+
+def _makes_an_int(traced: Trace, line: str) -> bool:
+    """`int(x)` leaves a guard that x, rounded, equals the answer."""
+    structure, lines = traced.tape.structure, traced.guard_lines
+    rules = dict(enumerate(structure.rules, structure.first_step))
+    return any(
+        rules.get(slot) is ops.equal and rules.get(structure.operands_of(slot)[0]) in (trunc, rint)
+        for slot, its_line in zip(structure.outputs[-len(lines) :], lines, strict=True)
+        if its_line == line
+    )
+
+
+def is_about_an_index(error: BaseException | None) -> bool:
+    """Whether a list, a tuple or an array refused an index for not being an int."""
+    return isinstance(error, TypeError | IndexError) and bool(_NOT_AN_INDEX.search(str(error)))
+
+
+class RowRunner:
+    """Calls the user's code on plain numbers: floats, or ints once it has used one as an index."""
+
+    gives_ints = False
+
+    def __call__(self, function: Callable[[list[Any]], Result], cells: list[float]) -> Result:
+        if not self.gives_ints:
+            try:
+                return function(list(cells))
+            except (TypeError, IndexError) as error:
+                if not is_about_an_index(error):
+                    raise
+                self.gives_ints = True
+        return function([int(x) if x.is_integer() else x for x in cells])
 
 
 @contextmanager
-def naming_refusal(place_of: Callable[[float], str]) -> Iterator[None]:
-    """Start the message of an error from `require` with where its number came from."""
+def naming_the_data(explain: Callable[[float, Exception], str], shape: Shape) -> Iterator[None]:
+    """Say where the number that `require` refused came from. `shape` is that of X."""
     try:
         yield
     except Exception as error:
         if "refused" in vars(error):
-            error.args = (f"{place_of(vars(error)['refused'])} {error}",)
+            error.args = (explain(vars(error)["refused"], error),)
+        elif len(shape) > 2 and isinstance(error, TypeError | ValueError):
+            error.add_note(
+                f"X has shape {shape}, so forward gets nested lists. For one flat list, pass "
+                "X.reshape(len(X), -1)."
+            )
         raise
 
 
@@ -60,22 +120,32 @@ def warn_of_eager_run(caller: str, reason: Untraceable) -> None:
 
 def predict(model: Callable[[list[Any]], Any], X: ArrayLike) -> Floats:
     report_escape("calls predict")  # whose results are plain numbers
-    rows = as_rows(X, "X")
-    first = rows[0].tolist() if len(rows) else [0.0] * rows.shape[1]
+    rows, x_shape, _ = read_rows(X, "X")
+    first, run = rows[0].tolist() if len(rows) else [0.0] * rows.shape[1], RowRunner()
+
+    def forward(cells: list[Any]) -> tuple[list[Any], Shape]:
+        return shaped_outputs(model(nest(cells, x_shape)))
 
     def run_eagerly(row: int) -> Any:
-        with nested(), naming_refusal(lambda _: f"at row {row} of X:"):
-            outputs, is_single = outputs_of(model(rows[row].tolist() if len(rows) else first))
-        return numbers_of(outputs)[0] if is_single else numbers_of(outputs)
+        cells = rows[row].tolist() if len(rows) else first
+
+        def explain(number: float, error: Exception) -> str:
+            at = find_cell(number, cells, range(len(cells))) if len(cells) > 1 else None
+            cell = "" if at is None else f" (at {position_of(at, x_shape)})"
+            return f"at row {row} of X: {error}{cell}"
+
+        with nested(), naming_the_data(explain, (len(rows), *x_shape)):
+            outputs, shape = run(forward, cells)
+        return np.reshape(numbers_of(outputs), shape)
 
     try:
-        traced = trace_one_path(lambda x: outputs_of(model(x)), first, model)
+        traced = trace_one_path(forward, first, model)
         table = Evaluator(traced.tape, [rows.shape[1]], available_threads()).evaluate([rows])
         results, checks = np.split(table, [table.shape[1] - len(traced.outcomes)], axis=1)
         if not checks.all():
             run_eagerly(int(checks.all(axis=1).argmin()))
             raise Untraceable(CATCHES_REFUSAL)
-        return np.ascontiguousarray(results[:, 0] if traced.aux else results)
+        return np.ascontiguousarray(results).reshape(len(rows), *traced.aux)
     except Untraceable as error:
         reason = error
     eager = [run_eagerly(row) for row in range(max(1, len(rows)))]

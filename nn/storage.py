@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 import shutil
 import uuid
@@ -15,6 +16,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as to_bytes
 
 from .checks import warn
+from .embedding import Embedding
 from .layers import ACTIVATIONS, MLP, Layer, Neuron, Perceptron, check_size, step_passing_gradient
 from .missed import describe_missed, missed_without_running
 from .module import Module, check_shapes
@@ -94,6 +96,11 @@ def load(path: FilePath, into: Module | None = None) -> Any:
 
 def _architecture(model: Module) -> dict[str, Any]:
     """What `_build` needs to make this model again, or "custom" if it could not."""
+    if type(model) is Embedding:
+        shapes = {name: tensor.shape for name, tensor in model._named_tensors().items()}
+        if list(shapes) != ["weight"] or len(model.parameters()) != math.prod(shapes["weight"]):
+            return _CUSTOM
+        return {"kind": "Embedding", "widths": list(shapes["weight"])}
     if type(model) is MLP and all(type(layer) is Layer for layer in model.layers):
         layers = [layer.neurons for layer in model.layers]
     elif type(model) is Layer:
@@ -171,6 +178,12 @@ def _build(architecture: Any, shapes: dict[str, tuple[int, ...]]) -> Module:
                 "it holds a module, an activation or tied weights of your own, and a file holds "
                 "no code. Build the model, then call nn.load(path, into=model)."
             )
+        case {"kind": "Embedding", "widths": [int(n), int(size)]}:
+            if shapes != {"weight": (n, size)} or bool in (type(n), type(size)):
+                raise ValueError(
+                    f"its arrays' shapes {shapes} contradict its architecture, Embedding {n, size}"
+                )
+            return Embedding(n, size, seed=0)
         case {"kind": "Perceptron" as kind, "widths": [int(), 1] as widths}:
             activations = ["step"]
         case {

@@ -155,6 +155,21 @@ class CrossEntropy(Composite):
         return lift(p[position]) * scale - lift(y[position])
 
 
+class Ignored(Composite):
+    """A cross-entropy whose class number, the last operand, is the one to ignore."""
+
+    name = "ignored"
+
+    def title(self) -> str:
+        return "cross-entropy, ignored"
+
+    def formula(self, operands: list[Formula], digits: int) -> Formula:
+        return call(self.name, [call("cross_entropy", operands, digits)], digits)
+
+    def slope(self, position: int, operands: Sequence[Any], out: Any, lift: Lift) -> Any:
+        return 0.0
+
+
 class BinaryCrossEntropy(Composite):
     """The operands are one probability and its target."""
 
@@ -209,6 +224,6 @@ KINDS: dict[str, type[Composite]] = {
     kind.name: kind
     for kind in (
         *(Shift, PassingStep, LogSumExp, Softmax),
-        *(CrossEntropy, BinaryCrossEntropy, BinaryCrossEntropyWithLogits),
+        *(CrossEntropy, Ignored, BinaryCrossEntropy, BinaryCrossEntropyWithLogits),
     )
 }

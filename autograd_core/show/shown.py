@@ -56,15 +56,15 @@ def _note_on(node: Value) -> Note | None:
 
 
 def _note_for(node: Value) -> Note | None:
-    """Its own note; or for `exp(shifted - log_sum)`, the softmax's note that `log_sum` bears."""
+    """Its own note; or for `power * scale`, the softmax's note that `scale` bears."""
     if note := _note_on(node):
         return None if note[0] == "softmax" else note
-    if node._rule is ops.exp and node.inputs[0]._rule is ops.subtract:
-        left, right = node.inputs[0]._operands
+    if node._rule is ops.multiply:
+        left, right = node._operands
         if isinstance(right, Value) and (note := _note_on(right)) and note[0] == "softmax":
             kind, both, count = note
-            for index, shifted in enumerate(both[count:]):
-                if shifted is left:
+            for index, power in enumerate(both[count:]):
+                if power is left:
                     return kind, both[:count], index
     return None
 

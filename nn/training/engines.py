@@ -32,6 +32,10 @@ class Task:
     averages: bool
     threads: int
 
+    def sample_loss(self, inputs: list[Value]) -> tuple[list[Value], None]:
+        """The function to trace."""
+        return [self.objective.of_cells(self.samples, inputs)], None
+
 
 @dataclass(frozen=True)
 class State:
@@ -137,8 +141,7 @@ class NativeEngine:
         self.task, samples, optimizer = task, task.samples, task.optimizer
         if type(optimizer).step is not Optimizer.step:
             raise Untraceable(f"overrides step() in {type(optimizer).__name__}, not just update()")
-        self._data = (samples.X, samples.y)
-        self._first = [*samples.X[0].tolist(), *samples.y[0].tolist()]
+        self._data = samples.arrays
         self.tape = self._trace_loss()
         if any(map(attrgetter("_rule"), self.tape.live)):
             raise Untraceable("uses a Value that was computed before the call")
@@ -146,7 +149,7 @@ class NativeEngine:
         n_checks = len(self.tape.structure.outputs) - 1
         self._has_checks_of_weights = len(checks.structure.outputs) < n_checks
         for part in [samples, validation] if validation else [samples]:
-            for row in failing_rows(checks, (part.X, part.y)):
+            for row in failing_rows(checks, part.arrays):
                 task.objective.at(part, row)  # raises the eager error
                 raise Untraceable(CATCHES_REFUSAL)
         self.descent = Descent(
@@ -162,13 +165,10 @@ class NativeEngine:
         self.descent.set_memory(optimizer.memory, optimizer.steps)
         self.snapshot, self.restore = self.descent.snapshot, self.descent.restore
 
-    def _sample_loss(self, inputs: list[Value]) -> tuple[list[Value], None]:
-        n_in = self.task.samples.X.shape[1]
-        return [self.task.objective(inputs[:n_in], inputs[n_in:])], None
-
     def _trace_loss(self) -> Tape:
-        objective = self.task.objective
-        return trace_one_path(self._sample_loss, self._first, objective.model, objective.loss).tape
+        task, first = self.task, self.task.samples.cells(0)
+        roots = task.objective.model, task.objective.loss
+        return trace_one_path(task.sample_loss, first, *roots).tape
 
     def _trace_update(self) -> Tape:
         optimizer = self.task.optimizer
@@ -207,7 +207,7 @@ class NativeEngine:
         return True
 
     def mean_loss(self, samples: Samples, rows: Slots) -> float:
-        losses = self.descent.evaluate((samples.X, samples.y), rows)[:, 0]
+        losses = self.descent.evaluate(samples.arrays, rows)[:, 0]
         if self._has_checks_of_weights:
             for row in rows[~np.isfinite(losses)].tolist():
                 self.state().write_to(self.task.optimizer)

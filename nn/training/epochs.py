@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,20 +18,15 @@ from autograd_core.tracing.tape import (
     serials_of,
 )
 
-from ..data import Samples
 from ..history import DivergenceError, History
 from ..prediction import warn_of_eager_run
 from . import advice
+from .columns import refuse_bad_rows_early, warn_if_badly_scaled
 from .engines import EagerEngine, Engine, NativeEngine, State, Task
+from .validation import HeldOut
 
 Callback = Callable[[int, History], object]
 MAX_RECORDED_WEIGHTS = 200_000_000
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    samples: Samples
-    rows: Slots
 
 
 class Training:
@@ -42,6 +36,10 @@ class Training:
         self.task, self.held_out, self.patience = task, held_out, patience
         self.history = History()
         self.engine = self._start_engine(native=engine == "native")
+        tape = self.engine.tape if isinstance(self.engine, NativeEngine) else None
+        if tape is None:
+            refuse_bad_rows_early(task, held_out.samples if held_out else None)
+        self._is_badly_scaled = warn_if_badly_scaled(task, tape)
         self._checkpoint = self.engine.snapshot()
         self._best: State | None = None
         self._best_loss, self._best_epoch = math.inf, -1
@@ -105,7 +103,7 @@ class Training:
         for loss, weights in updates:
             history.update_loss.append(loss)
             history._weight_rows.append(weights)
-        if before is not None and not self.task.samples.is_badly_scaled:  # which was warned of
+        if before is not None and not self._is_badly_scaled:  # which was warned of
             self._check_for_gradient(before)
 
     def _descend(self, order: Slots) -> tuple[float, list[tuple[float, Floats]]]:

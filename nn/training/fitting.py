@@ -6,13 +6,10 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd_core.native.codegen.threads import available_threads
-from autograd_core.tracing.tape import Slots
 
 from ..checks import generator, number_from_zero, one_of, whole_number
 from ..data import Samples
@@ -24,16 +21,18 @@ from ..module import Module
 from ..optimizers import SGD, Optimizer
 from .advice import refuse_foreign_optimizer
 from .engines import Task
-from .epochs import Callback, HeldOut, Training
+from .epochs import Callback, Training
 from .objective import Objective
+from .validation import split
 
 
 def fit(
     model: Module,
     X: ArrayLike,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     *,
-    loss: Loss = mse,
+    loss: Loss | None = None,
+    sample_weight: ArrayLike | None = None,
     method: str = "minibatch",
     batch_size: int | None = None,
     lr: float | None = None,
@@ -42,7 +41,7 @@ def fit(
     reduction: str = "mean",
     shuffle: bool = True,
     seed: int | None = None,
-    validation: tuple[ArrayLike, ArrayLike] | float | None = None,
+    validation: tuple[ArrayLike | None, ...] | ArrayLike | None = None,
     patience: int | None = None,
     callback: Callback | None = None,
     record: str = "epochs",
@@ -58,10 +57,14 @@ def fit(
     >>> round(model.w[0].data, 6), round(model.b.data, 6)
     (2.0, 1.0)
 
+    y: without it, what `forward` returns is the loss.
+    loss: a function of one sample's output and target (`mse`).
+    sample_weight: a factor for each row's loss. A mean still divides by the number of rows.
     method: "batch", "stochastic" or "minibatch". Only the last takes `batch_size` (32).
     lr, optimizer: give one. `lr` (0.01) means plain descent on all the model's parameters.
     reduction: whether a batch's gradient is the "mean" or the "sum" of its samples'.
-    validation: `(X, y)`, or the fraction of the rows to hold out.
+    validation: `(X, y)`, `(X, y, sample_weight)`, or the fraction of the rows to hold out.
+        With no `y`, X alone.
     patience: stop after this many epochs with no better validation loss, and restore the best.
     callback: called as `callback(epoch, history)` after each epoch. Returning False stops.
     record: "updates" also keeps each update's loss and weights.
@@ -70,6 +73,12 @@ def fit(
     """
     if not isinstance(model, Module):
         raise TypeError(f"model must be an nn.Module, got {type(model).__name__}")
+    if y is None and loss is not None:
+        raise ValueError(
+            "loss compares the output with y, and no y was given. Pass y, or leave loss out and "
+            "let forward return the loss."
+        )
+    loss = mse if loss is None else loss
     if not callable(loss):
         raise TypeError(f"loss must be a function such as nn.mse, got {loss!r}")
     if callback is not None and not callable(callback):
@@ -89,9 +98,9 @@ def fit(
     has_own_optimizer = optimizer is not None
     optimizer = _optimizer(model, lr, optimizer)
     random = generator(seed)
-    samples = Samples.read(X, y)
+    samples = Samples.of(X, y, sample_weight)
     refuse_reordered(samples.columns, model._fitted_columns, whose="an earlier fit's")
-    rows, held_out = _split(samples, validation, random if shuffle else None)
+    samples, rows, held_out = split(samples, validation, random if shuffle else None)
     if held_out and not samples.columns:
         refuse_reordered(held_out.samples.columns, model._fitted_columns, "validation X")
 
@@ -148,37 +157,6 @@ def _optimizer(model: Module, lr: float | None, optimizer: Optimizer | None) -> 
             f"optimizer must be an nn.Optimizer such as nn.Adam(...), got {optimizer!r}"
         )
     return optimizer
-
-
-def _split(
-    samples: Samples, validation: Any, random: np.random.Generator | None
-) -> tuple[Slots, HeldOut | None]:
-    """The rows to train on, and those to validate on. Neither is copied."""
-    rows = np.arange(len(samples.X), dtype=np.int64)
-    if validation is None:
-        return rows, None
-    if isinstance(validation, tuple | list):
-        if len(validation) != 2:
-            raise ValueError(f"validation must be a pair (X, y), got {len(validation)} items")
-        other = Samples.read(validation[0], validation[1], "validation ")
-        for name, ours, theirs in (("X", samples.X, other.X), ("y", samples.y, other.y)):
-            if ours.shape[1] != theirs.shape[1]:
-                raise ValueError(
-                    f"validation {name} has {theirs.shape[1]} columns but {name} has "
-                    f"{ours.shape[1]}"
-                )
-        refuse_reordered(other.columns, samples.columns, "validation X", "X's")
-        refuse_reordered(other.y_columns, samples.y_columns, "validation y", "y's")
-        return rows, HeldOut(other, np.arange(len(other.X), dtype=np.int64))
-    count = round(number_from_zero("validation, as a fraction,", validation, below=1) * len(rows))
-    if not 0 < count < len(rows):
-        raise ValueError(
-            f"validation={validation} holds out {count} of {len(rows)} rows, but training and "
-            "validation each need at least one"
-        )
-    if random:
-        random.shuffle(rows)
-    return np.sort(rows[:-count]), HeldOut(samples, np.sort(rows[-count:]))
 
 
 @contextmanager

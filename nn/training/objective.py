@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from autograd_core import Value
+from autograd_core import Value, ops
 from autograd_core.backward import adjoints, topological_order
 from autograd_core.rule import as_operand
 from autograd_core.support.observer import nested
@@ -15,7 +16,8 @@ from ..data import Samples
 from ..losses import Loss
 from ..missed import WeightWatch
 from ..module import Module
-from ..prediction import naming_refusal, outputs_of
+from ..nesting import flatten, nest, without_iterators
+from ..prediction import RowRunner, naming_the_data, outputs_of
 
 
 @dataclass
@@ -24,24 +26,42 @@ class Objective:
     loss: Loss
     y_is_flat: bool
     watch: WeightWatch
+    run: RowRunner = field(default_factory=RowRunner)
 
-    def __call__(self, x: list[Any], target: list[Any]) -> Value:
+    def __call__(self, x: list[Any], target: list[Any] | None) -> Value:
+        """With no target, what the model returns is the loss."""
         with nested():
-            predicted = self.model(x)
+            predicted = without_iterators(self.model(x))
             outputs, is_single = outputs_of(predicted)
             self.watch.outputs = outputs
-            if isinstance(predicted, Iterator):  # which is now used up
-                predicted = list(outputs)
-            if is_single and len(target) != 1:
-                raise ValueError(f"the model has 1 output but y has {len(target)} columns")
-            is_one_number = is_single or (self.y_is_flat and len(outputs) > 1)
-            loss = self.loss(predicted, target[0] if is_one_number else target)
+            if target is None:
+                loss = _own_loss(outputs)
+            elif is_single:
+                if len(cells := flatten(target, "a target")[0]) != 1:
+                    raise ValueError(f"the model has 1 output but y has {len(cells)} columns")
+                loss = self.loss(predicted, cells[0])
+            else:
+                is_one_number = self.y_is_flat and len(outputs) > 1
+                loss = self.loss(predicted, target[0] if is_one_number else target)
         loss = as_operand(loss, "a sample's loss")
         return loss if isinstance(loss, Value) else Value(loss)
 
+    def of_cells(self, samples: Samples, cells: list[Any]) -> Value:
+        """The weighted loss, for numbers that are laid out as `samples.cells` gives them."""
+        n_in, shape = samples.X.shape[1], samples.y_shape
+        target = None if shape is None else nest(cells[n_in : n_in + samples.y.shape[1]], shape)
+        loss = self(nest(cells[:n_in], samples.x_shape), target)
+        # Not `*`: a weight of 0 silences even an infinite loss.
+        return loss if samples.weights is None else ops.chain(cells[-1], loss)
+
     def at(self, samples: Samples, row: int) -> Value:
-        with naming_refusal(lambda number: samples.place_of(number, row)):
-            return self(samples.X[row].tolist(), samples.y[row].tolist())
+        cells = samples.cells(row)
+
+        def explain(number: float, error: Exception) -> str:
+            return f"{samples.place_of(number, row, cells)} {error}"
+
+        with naming_the_data(explain, (len(samples.X), *samples.x_shape)):
+            return self.run(partial(self.of_cells, samples), cells)
 
     def gradient_of(self, loss: Value, parameters: Sequence[Value]) -> list[float]:
         """`loss` is the latest result of this objective."""
@@ -50,3 +70,12 @@ class Objective:
         self.watch.see_late_weights(order)
         slopes = adjoints(order)
         return [slopes.get(parameter, 0.0) for parameter in parameters]
+
+
+def _own_loss(outputs: list[Any]) -> Any:
+    if len(outputs) != 1:
+        raise ValueError(
+            f"with no y, what forward returns is the loss, but it returned {len(outputs)} numbers. "
+            "Pass y, or return one number, such as autograd_core.total(losses)."
+        )
+    return outputs[0]

@@ -1,0 +1,77 @@
+"""What a trace of one sample tells about the data's columns: which are indices, and their range."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd_core import ops
+from autograd_core.rule import flat
+from autograd_core.tracing.checks import failing_rows, split_checks
+from autograd_core.tracing.recorder import TraceTooLarge
+from autograd_core.tracing.state.watch import Watch
+from autograd_core.tracing.tape import Structure, Tape, Untraceable
+from autograd_core.tracing.trace import record_once
+
+from ..data import Samples
+from .engines import Task
+
+_ROWS_WORTH_A_TRACE = 256
+
+
+def refuse_bad_rows_early(task: Task, validation: Samples | None) -> None:
+    """For the eager engine, which would otherwise train up to a bad row and then undo that."""
+    parts = [task.samples, validation] if validation else [task.samples]
+    if sum(len(part.X) for part in parts) < _ROWS_WORTH_A_TRACE or not (tape := _probe(task)):
+        return
+    _, checks = split_checks(tape)
+    for part in parts:
+        for row in islice(failing_rows(checks, part.arrays), 1):
+            task.objective.at(part, row)  # raises, unless the code catches it
+
+
+def warn_if_badly_scaled(task: Task, tape: Tape | None) -> bool:
+    """Returns whether it warned. Indices and class numbers may be of any size."""
+    samples, large = task.samples, task.samples.large_columns
+    whole = {column for column in large if not (samples.X[:, column] % 1.0).any()}
+    if whole and (tape := tape or _probe(task)):
+        has_slope = _reaches_the_loss(tape.structure)
+        large = [column for column in large if column not in whole or has_slope[column]]
+    elif task.objective.run.gives_ints:  # it indexes a list, which no trace can follow
+        large = [column for column in large if column not in whole]
+    samples.warn_of_scale(large)
+    return bool(large)
+
+
+def _probe(task: Task) -> Tape | None:
+    """The first sample's loss and checks, with the model then put back as it was."""
+    before = Watch([task.objective.model, task.objective.loss])
+    if before.obstacle:
+        return None
+    try:
+        traced = record_once(task.sample_loss, task.samples.cells(0))
+    except (Untraceable, TraceTooLarge):
+        return None
+    finally:
+        before.restore()
+    if not traced.branch_lines:
+        return traced.tape
+    # Behind a branch, a check may not apply to other rows.
+    loss_alone = replace(traced.tape.structure, outputs=traced.tape.structure.outputs[:1])
+    return replace(traced.tape, structure=loss_alone)
+
+
+def _reaches_the_loss(structure: Structure) -> NDArray[np.bool_]:
+    """For each slot, whether a slope leads from it to the first output."""
+    reaches = np.zeros(structure.size, bool)
+    reaches[structure.outputs[0]] = True
+    for slot, rule in reversed(list(enumerate(structure.rules, structure.first_step))):
+        if reaches[slot]:
+            operands = structure.operands_of(slot)
+            if not rule.variadic:
+                operands = operands[[partial is not flat for partial in rule.partials]]
+            reaches[operands[1:] if rule is ops.TAKE else operands] = True
+    return reaches
