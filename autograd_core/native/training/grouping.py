@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from ... import ops
+from ...rule import Primitive
 from ...tracing.tape import Slots, Structure
 from ...tracing.trace import collector_paused
 from .batching import find_batches
 from .blocks import MISSING, find_blocks, find_lookups
 from .graph import Block, Elementwise, Graph, Group, Lookup, Products, Reduction
 from .lanes import Arranger, find_runs
-from .nodes import Nodes, Steps, SumOf, find_nodes
+from .nodes import Nodes, SumOf, find_nodes, is_leaf
 from .ragged import Ragged
 
 __all__ = ["find_graph", "find_runs"]
 
 _LEAF = -1  # in place of a kind. The arrays of inputs count down from it
+_Doer = Primitive | SumOf | Block | Lookup  # what a task's code stands for
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,32 +47,31 @@ def find_graph(structure: Structure, input_widths: tuple[int, ...]) -> Graph:
         *find_blocks(nodes.weighted),
         *find_lookups(structure, steps, np.flatnonzero(is_take)),
     ]
-    tasks = _list_tasks(nodes, np.flatnonzero(~is_take), shared)
+    tasks = _list_tasks(structure, nodes, np.flatnonzero(~is_take), shared)
 
     # What makes each slot: a task, or for a leaf or an input its kind.
     makers = np.full(len(nodes.times) + 1, _LEAF)  # the last is for MISSING
     makers[: structure.n_inputs] -= 1 + np.arange(len(input_widths)).repeat(input_widths)
     makers[tasks.makes.items] = tasks.makes.owners
     sources = Ragged(tasks.reads.starts, makers[tasks.reads.items])
-    kinds = _find_kinds(steps, tasks.codes, sources, len(input_widths))
+    doers: list[_Doer] = [*steps.rules, *shared]
+    kinds = _find_kinds(structure, doers, tasks.codes, sources, len(input_widths))
 
     arranger = Arranger(structure, len(nodes.times))
     for batch in map(np.array, find_batches(kinds, _readers(sources))):
-        if (number := tasks.codes[batch[0]] - len(steps.rules)) < 0:
-            arranger.add(_group_of_steps(steps, tasks, batch))
-            continue
-        whole, uses = shared[number], tasks.uses[batch]
-        slots = whole.slots[uses]
-        slots[slots == MISSING] = arranger.new_slots(int((slots == MISSING).sum()))
-        if isinstance(whole, Lookup):
-            arranger.add(replace(whole, positions=whole.positions[uses], slots=slots))
-        else:
-            block = replace(whole, inputs=whole.inputs[uses], slots=slots)
-            arranger.add(arranger.line_up(block) if len(uses) == len(whole.slots) else block)
+        codes = tasks.codes[batch]
+        for code in dict.fromkeys(codes.tolist()):  # several only for look-ups in computed tables
+            doer, members = doers[code], batch[codes == code]
+            if isinstance(doer, Block | Lookup):
+                arranger.add(_group_of_uses(doer, tasks.uses[members], arranger))
+            else:
+                arranger.add(_group_of_steps(doer, tasks, members))
     return Graph(arranger.groups, structure.outputs, arranger.size)
 
 
-def _list_tasks(nodes: Nodes, plain: Slots, shared: Sequence[Block | Lookup]) -> _Tasks:
+def _list_tasks(
+    structure: Structure, nodes: Nodes, plain: Slots, shared: Sequence[Block | Lookup]
+) -> _Tasks:
     steps = nodes.steps
     codes, uses = [steps.codes[plain]], [np.zeros_like(plain)]
     reads, makes = [steps.operands.take(plain)], [steps.slots[plain, None]]
@@ -79,7 +81,8 @@ def _list_tasks(nodes: Nodes, plain: Slots, shared: Sequence[Block | Lookup]) ->
         uses.append(np.arange(count))
         makes.append(whole.slots)
         if isinstance(whole, Lookup):
-            entries = np.broadcast_to(whole.table.ravel(), (count, whole.table.size))
+            computed = whole.table[~is_leaf(structure, whole.table)]
+            entries = np.broadcast_to(computed, (count, len(computed)))
             reads.append(Ragged.of_table(np.column_stack([whole.positions, entries])))
         else:
             reads.append(Ragged.of_table(whole.inputs))
@@ -93,28 +96,33 @@ def _list_tasks(nodes: Nodes, plain: Slots, shared: Sequence[Block | Lookup]) ->
     )
 
 
-def _find_kinds(steps: Steps, codes: Slots, sources: Ragged, n_arrays: int) -> list[int]:
+def _find_kinds(
+    structure: Structure, doers: Sequence[_Doer], codes: Slots, sources: Ragged, n_arrays: int
+) -> list[int]:
     """A number for each task's kind, counting up by first appearance."""
     # Negative sources index the end of this list, where each is its own kind.
     kinds = [0] * len(codes) + list(range(_LEAF - n_arrays, 0))
     kind_of = kinds.__getitem__
-    is_sum = [isinstance(rule, SumOf) or bool(rule.variadic) for rule in steps.rules]
-    is_fold = [rule in (ops.maximum, ops.minimum) for rule in steps.rules]
+    likenesses = [_likeness(structure, doer) for doer in doers]
     numbers: dict[Hashable, int] = {}
     folds: dict[Hashable, int] = {}
     for task, (code, read) in enumerate(zip(codes.tolist(), _each_row(sources), strict=True)):
-        key: tuple[Hashable, ...]
-        if code >= len(is_sum):
-            key = (code,)
-        elif is_sum[code]:  # of any length
-            key = (code, frozenset(map(kind_of, read)))
-        else:
-            key = (code, *map(kind_of, read))
+        name, summarise = likenesses[code]
+        key = (name, summarise(map(kind_of, read)))
         kind = kinds[task] = folds[key] if key in folds else numbers.setdefault(key, len(numbers))
-        if len(key) == 3 and is_fold[code] and key[1] == key[2] != _LEAF:
+        if (name is ops.maximum or name is ops.minimum) and key[1][0] == key[1][1] != _LEAF:
             # The largest of many, taken two at a time, is of one kind however many they are.
-            folds[code, kind, key[2]] = kind
+            folds[name, (kind, key[1][1])] = kind
     return kinds[: len(codes)]
+
+
+def _likeness(structure: Structure, doer: _Doer) -> tuple[Hashable, Callable[[Iterable[int]], Any]]:
+    """What tasks of one kind have in common: a name, and a summary of their operands' kinds."""
+    if isinstance(doer, Lookup) and not is_leaf(structure, doer.table).all():
+        return doer.table.shape, frozenset  # as when each position picks one of its own logits
+    if isinstance(doer, Block | Lookup):
+        return doer, lambda kinds: None
+    return doer, frozenset if isinstance(doer, SumOf) or doer.variadic else tuple
 
 
 def _each_row(rows: Ragged) -> Iterator[Sequence[int]]:
@@ -131,8 +139,17 @@ def _readers(sources: Ragged) -> list[list[int]]:
     return Ragged.by_owner(tasks[is_edge], readers[is_edge], len(sources)).lists()
 
 
-def _group_of_steps(steps: Steps, tasks: _Tasks, batch: Slots) -> Group:
-    rule, slots = steps.rules[tasks.codes[batch[0]]], tasks.makes.items[tasks.makes.starts[batch]]
+def _group_of_uses(whole: Block | Lookup, uses: Slots, arranger: Arranger) -> Group:
+    slots = whole.slots[uses]
+    slots[slots == MISSING] = arranger.new_slots(int((slots == MISSING).sum()))
+    if isinstance(whole, Lookup):
+        return replace(whole, positions=whole.positions[uses], slots=slots)
+    block = replace(whole, inputs=whole.inputs[uses], slots=slots)
+    return arranger.line_up(block) if len(uses) == len(whole.slots) else block
+
+
+def _group_of_steps(rule: Primitive | SumOf, tasks: _Tasks, batch: Slots) -> Group:
+    slots = tasks.makes.items[tasks.makes.starts[batch]]
     if isinstance(rule, SumOf):
         factors = tasks.reads.take(batch)
         left, right = factors.items.reshape(-1, 2).T.copy()

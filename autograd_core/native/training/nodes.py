@@ -92,7 +92,7 @@ def find_nodes(structure: Structure) -> Nodes:
         np.append(parts, others.owners), np.append(part_slots, others.items), len(roots)
     )
 
-    new_rules = [SumOf(ops.multiply), SumOf(ops.chain), ops.multiply, ops.chain, ops.TOTAL]
+    new_rules = [SumOf(ops.multiply), SumOf(ops.chain), ops.multiply, ops.chain, ops.TOTAL, ops.add]
     rules: list[Any] = list(dict.fromkeys([*new_rules, *structure.distinct_rules]))
     kept = np.flatnonzero(~np.append(is_rewritten, False)[terms.part_of[structure.first_step :]])
     codes = [

@@ -250,6 +250,17 @@ def test_a_look_up_may_need_another_at_the_same_position():
     assert listing(find_graph(structure, (3,))) == [lookup, "tanh x 1", lookup]
 
 
+def test_look_ups_in_tables_of_their_own_do_not_split_what_follows():
+    def f(x):
+        return [take([tanh(a) for a in x[i : i + 2]], x[4]).exp() for i in range(3)]
+
+    assert listing(graph_of(f, [0.1, 0.2, 0.3, 0.4, 1.0])).count("exp x 3") == 1
+
+
+def test_a_tape_with_no_steps_has_no_groups():
+    assert graph_of(lambda x: [x[1], 2.0], 2).groups == []
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_a_tangle_of_sums_keeps_its_value(seed):
     w, draws = weights(5, 9), np.random.default_rng(seed).integers(10**6, size=2000).tolist()
