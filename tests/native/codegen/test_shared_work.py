@@ -11,7 +11,9 @@ from autograd_core import grad, jit, ops
 from autograd_core.arrays import elementary, special_gamma
 from autograd_core.arrays.special import log_expit, xlogy
 from autograd_core.native.codegen.lowering import MathModule
+from autograd_core.native.codegen.machine import assembly
 from autograd_core.native.codegen.real import Real
+from tests.native.conftest import TARGETS
 
 from .test_vector_pairs import EDGES, across, worst_ulps
 
@@ -45,11 +47,21 @@ def count_logarithms(text):
         lambda a, b: (with_slopes(elementary.logaddexp, a.like(0.0), b), ops.sigmoid(b)),
         lambda a, b: (with_slopes(ops.softplus, a), with_slopes(ops.sigmoid, a)),
         lambda a, b: with_slopes(log_expit, a),
-        lambda a, b: with_slopes(ops.tanh, a),
     ],
 )
 def test_the_logistic_family_shares_one_exponential_with_its_slopes(work):
     assert count_exponentials(emitted(work)) == 1
+
+
+def test_tanh_shares_one_exponential_with_its_slope():
+    """The slope's `cosh` is emitted, but nothing uses it, so this counts in the machine code."""
+    module = MathModule(4)
+    (cells,) = module.function("f", "ptr").parameters
+    out, (slope,) = with_slopes(ops.tanh, cells.load(Real, 4))
+    cells.store(out)
+    (cells + 4).store(slope)
+    text = assembly(module, TARGETS["avx2"])
+    assert (text.count("vpsllq"), text.count("vdivpd")) == (1, 2)  # a shift makes the power of 2
 
 
 @pytest.mark.parametrize("rule", [ops.power, xlogy], ids=repr)
