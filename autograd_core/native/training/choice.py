@@ -5,6 +5,56 @@ from __future__ import annotations
 from contextvars import ContextVar
 from typing import Literal
 
+from ...tracing.tape import Slots, Structure
+from ..codegen.machine import Target
+from . import plan as rows
+from .across import plan as across
+from .across.costs import batch_cycles, vector_cycles
+from .graph import Block, Elementwise, Group, Lookup, Products
+from .grouping import find_graph
+from .plan import Plan
+
 chosen_layout: ContextVar[Literal["rows", "across"] | None] = ContextVar(
     "chosen_layout", default=None
 )
+
+
+def make_plan(
+    structure: Structure,
+    input_widths: tuple[int, ...],
+    trained: bytes,
+    batch_size: int | None,
+    target: Target,
+) -> Plan:
+    """The plan in whichever layout should be quicker."""
+    layout = chosen_layout.get() or quicker_layout(structure, input_widths, batch_size, target)
+    planner = across.make_plan if layout == "across" else rows.make_plan
+    return planner(structure, input_widths, trained, batch_size, target)
+
+
+def quicker_layout(
+    structure: Structure, input_widths: tuple[int, ...], batch_size: int | None, target: Target
+) -> Literal["rows", "across"]:
+    if batch_size and batch_size < target.lanes:
+        return "rows"
+    graph, lanes = find_graph(structure, input_widths), target.lanes
+    in_rows = structure.n_inputs / lanes + sum(_cycles_in_rows(x, lanes) for x in graph.groups)
+    across = batch_cycles(graph, structure.n_inputs, batch_size, target)
+    return "across" if across < in_rows else "rows"
+
+
+def _cycles_in_rows(group: Group, lanes: int) -> float:
+    """Rough cycles for a group's forward pass, with the moves that put operands side by side."""
+    if isinstance(group, Block):
+        n_out, n_in = len(group.slots.T), len(group.inputs.T)
+        vectors = min(n_in * -(-n_out // lanes), n_out * (3 - (-n_in // lanes)))
+        return 2 + len(group.slots) * (vectors / 2 + n_out / lanes) + _moves(group.inputs)
+    if isinstance(group, Elementwise):
+        return 2 + vector_cycles(group) / len(group.slots) * -(-len(group.slots) // lanes)
+    if isinstance(group, Lookup):
+        return 2 + group.slots.size
+    return 2 + 5 * len(group.slots) + len(group.reads) / lanes * (1 + isinstance(group, Products))
+
+
+def _moves(inputs: Slots) -> int:
+    return inputs.size if len(inputs) > 1 else 0

@@ -9,22 +9,14 @@ from functools import lru_cache, partial
 import numpy as np
 
 from ...tracing.tape import Slots, Structure
-from ..codegen.ir import Function, Int, Module, Pointer
+from ..codegen.ir import Function, Int, Module, Pointer, Register
 from ..codegen.lowering import MathModule
 from ..codegen.machine import Code
 from ..codegen.real import Real
 from ..codegen.threads import ARGUMENTS
-from .context import (
-    HAS_SUMS,
-    LATER_INPUTS,
-    NEXT_INPUTS,
-    Call,
-    Context,
-    Kernel,
-    Layout,
-    add_to,
-    blocks,
-)
+from .across.samples import AcrossLayout, SamplesAcross
+from .context import Call, Context, Kernel, Layout, add_to
+from .samples import SamplesInRows
 
 
 class Job:
@@ -35,7 +27,9 @@ class Job:
     OUTPUT, OUTPUT_ADJOINT, N_OUTPUTS = 9, 10, 11
     LOSS = 12  # a float: the sum of the samples' losses
     LEAD, BOARD = 13, 14  # the pool's, or 0 while this job has no worker
-    PAIR = 15  # room for a table of two calls
+    SHARDS = 15  # a table with a call for each shard, which names its job
+    MAY_PAIR = 16  # whether the pool is free of shards
+    PAIR = 17  # room for a table of two calls
     DATA = PAIR + 2 * (1 + ARGUMENTS)  # one address for each array of inputs
 
 
@@ -63,16 +57,12 @@ def emit_program(program: Program) -> Module:
         return module
 
     accumulate = _emit_accumulate(module, layout, run_forward, run_calls)
-    train = module.function("train", "ptr", "i64", "i64", "i64", "i64")
-    job, start, stop, batch_size, averages = train.parameters
-    with train.loop(stop, batch_size, start) as first:
-        size = (stop - first).at_most(batch_size)
-        train.call(accumulate, job, first, first + size, (averages > 0).choose(size, 1))
-        train.call(run_calls, job, job[Job.UPDATE], job[Job.END], 1)
-    if layout.lookahead:  # the next call may be for another sample, or other weights
-        (_row(job, layout, 0) + layout.lookahead + HAS_SUMS).store(train.integer(0))
+    _emit_train(module, layout, accumulate, _emit_merge(module, layout, run_calls))
+    return module
 
-    # The other shards' gradients follow the first's in memory.
+
+def _emit_merge(module: Module, layout: Layout, run_calls: Function) -> Function:
+    """`merge_and_update(job, shards)`. The other shards' gradients follow the first's in memory."""
     merge, lanes = module.function("merge_and_update", "ptr", "i64"), layout.target.lanes
     job, shards = merge.parameters
     grads = _pointer(job, Job.GRADS)
@@ -81,7 +71,44 @@ def emit_program(program: Program) -> Module:
         add_to(grads + cell, other.load(Real, lanes))
         other.store(Real.constant(merge, 0.0, lanes))
     merge.call(run_calls, job, job[Job.UPDATE], job[Job.END], 1)
-    return module
+    return merge
+
+
+def _emit_train(module: Module, layout: Layout, accumulate: Function, merge: Function) -> None:
+    """`train(job, start, stop, batch_size, averages, shards, share)`: whole batches.
+
+    Each shard takes `share` samples of a batch, as far as they last.
+    """
+    train = module.function("train", "ptr", *["i64"] * 6)
+    job, start, stop, batch_size, averages, shards, share = train.parameters
+    table, entry = _pointer(job, Job.SHARDS), Pointer(train, f"@{accumulate.name}")
+    with train.loop(stop, batch_size, start) as first:
+        end = (first + batch_size).at_most(stop)
+        divisor = (averages > 0).choose(end - first, 1)
+        is_shared = (job[Job.LEAD] > 0) & (shards > 1)
+        with train.loop(shards) as shard:
+            call, begin = table + shard * (1 + ARGUMENTS), first + shard * share
+            arguments = ((call + 1).load(Pointer), begin, (begin + share).at_most(end), divisor)
+            with train.when(is_shared):
+                _write_call(call, entry, *arguments)
+            with train.when(is_shared.compare("icmp eq", 0)):
+                train.call(accumulate, *arguments)
+        with train.when(is_shared):
+            _lead(job, table, shards)
+        train.call(merge, job, shards)
+    _samples(job, layout).forget()
+
+
+def _write_call(call: Pointer, *contents: Register) -> None:
+    for i, content in enumerate(contents):
+        (call + i).store(content)
+
+
+def _lead(job: Pointer, table: Pointer, count: Int) -> None:
+    """Share a table of calls with the pool's workers."""
+    job.function.emit(
+        f"call i64 {_pointer(job, Job.LEAD).name}({job[Job.BOARD]}, {table}, {count})"
+    )
 
 
 def _emit_evaluate(module: Module, layout: Layout, run_forward: Function) -> None:
@@ -93,16 +120,17 @@ def _emit_evaluate(module: Module, layout: Layout, run_forward: Function) -> Non
         rows = (stop - first).at_most(layout.tile)
         function.call(run_forward, job, first, rows)
         with function.loop(rows) as sample, function.loop(width) as i:
-            output = _row(job, layout, sample) + job[Job.OUTPUT] + i
-            (results + (first - start + sample) * width + i).store(output.load(Real))
+            output = _samples(job, layout).output(job[Job.OUTPUT], sample, i)
+            (results + (first - start + sample) * width + i).store(output)
 
 
 def _pointer(job: Pointer, cell: int) -> Pointer:
     return (job + cell).load(Pointer)
 
 
-def _row(job: Pointer, layout: Layout, sample: Int | int) -> Pointer:
-    return _pointer(job, Job.WORK) + sample * layout.pitch
+def _samples(job: Pointer, layout: Layout) -> SamplesAcross | SamplesInRows:
+    kind = SamplesAcross if isinstance(layout, AcrossLayout) else SamplesInRows
+    return kind(layout, _pointer(job, Job.WORK))
 
 
 def _emit_dispatch(module: Module, program: Program) -> Function:
@@ -130,14 +158,14 @@ def _emit_dispatch(module: Module, program: Program) -> Function:
 def _run_pair(run_calls: Function, first: Int) -> None:
     """The number after the kernels' means: run the two calls at `first`, at once if we can."""
     job, _, _, rows = run_calls.parameters
-    with run_calls.when(job[Job.LEAD].equals(0)):
+    with run_calls.when(job[Job.MAY_PAIR].equals(0)):
         run_calls.call(run_calls, job, first, first + 4, rows)
-    with run_calls.when(job[Job.LEAD] > 0):
+    with run_calls.when(job[Job.MAY_PAIR] > 0):
         table, entry = job + Job.PAIR, Pointer(run_calls, f"@{run_calls.name}")
         for i in (0, 1):
-            for j, content in enumerate((entry, job, first + 2 * i, first + 2 * i + 2, rows)):
-                (table + (i * (1 + ARGUMENTS) + j)).store(content)
-        run_calls.emit(f"call i64 {_pointer(job, Job.LEAD).name}({job[Job.BOARD]}, {table}, i64 2)")
+            call = table + i * (1 + ARGUMENTS)
+            _write_call(call, entry, job, first + 2 * i, first + 2 * i + 2, rows)
+        _lead(job, table, run_calls.integer(2))
 
 
 def encode_calls(
@@ -149,45 +177,26 @@ def encode_calls(
     n_pairs = sum(call.beside_last for call in calls)
     heads: list[int] = []
     pairs: list[int] = []
-    arguments: list[int] = []
-    ends = []
+    ends, n_arguments = [], 0
     for calls_of_pass in passes:
         for call in calls_of_pass:
-            heads += number[call.kernel], 2 * (len(calls) + n_pairs) + len(arguments)
-            arguments += call.arguments
+            heads += number[call.kernel], 2 * (len(calls) + n_pairs) + n_arguments
+            n_arguments += len(call.arguments)
             if call.beside_last:
                 pairs += heads[-4:]
                 heads[-4:] = len(kernels), 2 * (len(calls) - n_pairs) + len(pairs) - 4
         ends.append(len(heads))
-    return np.array(heads + pairs + arguments, np.int64), ends
+    parts = [heads, pairs, *[call.arguments for call in calls]]
+    return np.concatenate([np.asarray(part, np.int64) for part in parts]), ends
 
 
 def _emit_forward(module: Module, layout: Layout, run_calls: Function) -> Function:
     """`run_forward(job, first, rows)`: copy a tile of samples in, and compute their outputs."""
     function = module.function("run_forward", "ptr", "i64", "i64", internal=True)
     job, first, rows = function.parameters
-    order, lanes, work = _pointer(job, Job.ORDER), layout.target.lanes, _row(job, layout, 0)
     arrays = [_pointer(job, Job.DATA + i) for i in range(len(layout.input_widths))]
-    last = job[Job.N_ROWS] - 1
-    with function.loop(rows) as sample:
-        row, index = work + sample * layout.pitch, order[first + sample]
-        later = order[(first + sample + max(2, layout.tile)).at_most(last)]
-        for data, width, offset in zip(
-            arrays, layout.input_widths, layout.input_offsets, strict=True
-        ):
-            source, upcoming = data + index * width, data + later * width
-            if left_to_kernel := data is arrays[0] and layout.lookahead:
-                (row + layout.lookahead + LATER_INPUTS).store(upcoming)
-                if layout.tile == 1:
-                    following = order[(first + 1).at_most(last)]
-                    (row + layout.lookahead + NEXT_INPUTS).store(data + following * width)
-            with function.loop(width - width % lanes, lanes) as i:
-                (row + offset + i).store((source + i).load(Real, lanes))
-                if not left_to_kernel:
-                    (upcoming + i).prefetch()
-            (upcoming + (width - 1)).prefetch()
-            for i in range(width - width % lanes, width):  # never read past the user's array
-                (row + offset + i).store((source + i).load(Real))
+    order, last = _pointer(job, Job.ORDER) + first, job[Job.N_ROWS] - 1 - first
+    _samples(job, layout).load(arrays, order, rows, last)
     function.call(run_calls, job, 0, job[Job.BACKWARD], rows)
     return function
 
@@ -198,26 +207,11 @@ def _emit_accumulate(
     """`accumulate(job, start, stop, divisor)`: add in these samples' losses and gradients."""
     function = module.function("accumulate", "ptr", "i64", "i64", "i64")
     job, start, stop, divisor = function.parameters
-    lanes, work, seed = (
-        layout.target.lanes,
-        _row(job, layout, 0),
-        1.0 / divisor.cast("sitofp", Real),
-    )
-    output, output_adjoint = job[Job.OUTPUT], job[Job.OUTPUT_ADJOINT]
-
-    def begin_backward(sample: Int, loss: list[Real]) -> list[Real]:
-        row = work + sample * layout.pitch
-        for start, span in blocks(function, layout.adjoints, 16 * lanes):
-            for i in range(-layout.adjoints, span - layout.adjoints, lanes):
-                (row + start + i).store(Real.constant(function, 0.0, lanes))
-        with function.when(output_adjoint < 0):
-            (row + output_adjoint).store(seed)
-        return [loss[0] + (row + output).load(Real)]
-
+    samples, seed = _samples(job, layout), 1.0 / divisor.cast("sitofp", Real)
+    output, adjoint, loss = job[Job.OUTPUT], job[Job.OUTPUT_ADJOINT], job + Job.LOSS
     with function.loop(stop, layout.tile, start) as first:
         rows = (stop - first).at_most(layout.tile)
         function.call(run_forward, job, first, rows)
-        (loss,) = function.fold(rows, [(job + Job.LOSS).load(Real)], begin_backward)
-        (job + Job.LOSS).store(loss)
+        loss.store(samples.begin_backward(output, adjoint, rows, seed, loss.load(Real)))
         function.call(run_calls, job, job[Job.BACKWARD], job[Job.UPDATE], rows)
     return function

@@ -9,12 +9,14 @@ from itertools import compress
 
 import numpy as np
 
+from ...tracing.constants import merge_constants
 from ...tracing.tape import Floats, Slots, Tape, numbers_in, positions_in, serials_of
 from ...value import Value
 from ..codegen.machine import address_of, allocate, current_target, round_up
-from ..codegen.threads import Round, ThreadPool, with_pool
+from ..codegen.threads import ARGUMENTS, Round, ThreadPool, with_pool
+from .across.samples import AcrossLayout
+from .choice import make_plan
 from .driver import Job, Program, compile_program, encode_calls
-from .plan import make_plan
 from .update import STEP, mask_offset, memory_size, scalars_offset
 
 # All in the plan's rough cycles.
@@ -37,6 +39,7 @@ class Evaluator:
         batch_size: int | None = None,
         update: Tape | None = None,
     ) -> None:
+        tape = merge_constants(tape)
         self.tape, self.threads, self.update = tape, threads, update
         leaves = positions_in(tape.live_serials, serials_of(trained))
         is_untrained = np.bincount(leaves[leaves >= 0], minlength=len(tape.live)) == 0
@@ -153,15 +156,20 @@ class Descent(Evaluator):
         self._by_weight = self._state.reshape(1 + memory_size(structure), layout.cells)
         self.use_update(update)
         # Shards depend on shapes alone and are added in order, so threads leave the bits alone.
+        grain = layout.tile if isinstance(layout, AcrossLayout) else 1
         halves, shards = (
-            batch_size // max(self.rows_within(cycles), 2 * layout.tile)
+            batch_size // max(self.rows_within(cycles), 2 * layout.tile // grain)
             for cycles in (_SHORTEST_SHARE, _SHORTEST_SHARD)
         )
         self.shards = 1 << min(_MOST_SHARDS, max(1, shards, min(2, halves))).bit_length() - 1
+        self._share = round_up(math.ceil(batch_size / self.shards), grain)
         self._grads = allocate(self.shards * layout.cells).reshape(self.shards, -1)
         self._jobs = [_Job(self) for _ in self._grads]
         for job, grads in zip(self._jobs, self._grads, strict=True):
             job.cells[Job.GRADS] = address_of(grads)
+        self._table = allocate(self.shards * (1 + ARGUMENTS)).view(np.int64)
+        self._table[1 :: 1 + ARGUMENTS] = [job.address for job in self._jobs]
+        self._jobs[0].cells[Job.SHARDS] = address_of(self._table)
 
     def compile(self, strong_zeros: bool) -> None:
         super().compile(strong_zeros)
@@ -201,28 +209,30 @@ class Descent(Evaluator):
         jobs = self.jobs(self.shards, data, order)
         for job in jobs:
             job.floats[Job.LOSS] = 0.0
-        if self.shards == 1:
-            per_batch = self.cost * self.batch_size + self.plan.layout.cells
+        if self._share <= self.rows_within(_LONGEST_CALL) or self.shards == 1:
+            per_batch = self.cost * self._share + self.plan.layout.cells
             size = self.batch_size * math.ceil(_LONGEST_CALL / per_batch)
-            threads = min(self.threads, 2) if self._has_pairs and not self.code.calls_python else 1
+            threads = min(self.threads, max(self.shards, 1 + self._has_pairs))
             for start in range(0, len(order), size):
-                with_pool(threads, partial(self._run_batches, start, min(start + size, len(order))))
-            return float(jobs[0].floats[Job.LOSS])
-        for start in range(0, len(order), self.batch_size):
-            stop = min(start + self.batch_size, len(order))
-            for shared in self._rounds.get((start, stop)) or self._plan_rounds(start, stop):
-                shared.run(self.threads)
-            self._merge_and_update(jobs[0].address, self.shards)
+                run_batches = partial(self._run_batches, start, min(start + size, len(order)))
+                with_pool(1 if self.code.calls_python else threads, run_batches)
+        else:
+            for start in range(0, len(order), self.batch_size):
+                stop = min(start + self.batch_size, len(order))
+                for shared in self._rounds.get((start, stop)) or self._plan_rounds(start, stop):
+                    shared.run(self.threads)
+                self._merge_and_update(jobs[0].address, self.shards)
         return sum([job.floats.item(Job.LOSS) for job in jobs])
 
     def _run_batches(self, start: int, stop: int, pool: ThreadPool | None) -> None:
-        job = self._jobs[0]
+        job, shards = self._jobs[0], (self.shards, self._share)
         try:
             if pool:
                 job.cells[Job.LEAD], job.cells[Job.BOARD] = pool.lead_address, pool.address
-            self._train(job.address, start, stop, self.batch_size, self.averages)
+                job.cells[Job.MAY_PAIR] = self.shards == 1
+            self._train(job.address, start, stop, self.batch_size, self.averages, *shards)
         finally:
-            job.cells[Job.LEAD] = 0
+            job.cells[Job.LEAD] = job.cells[Job.MAY_PAIR] = 0
 
     def _plan_rounds(self, start: int, stop: int) -> list[Round]:
         """Cut a batch into rounds of one piece for each shard."""

@@ -1,0 +1,46 @@
+"""Estimates from a graph's shape: the work for a sample, and the best width for a tile."""
+
+from __future__ import annotations
+
+from ...codegen.machine import Target, round_up
+from ..graph import Block, Elementwise, Graph, Group, Lookup
+from .formulas import is_cheap
+
+_FIRST_CACHE, _SECOND_CACHE = 2**12, 2**16  # in numbers
+
+
+def vector_cycles(group: Group) -> float:
+    """Rough cycles for a group's forward pass over one vector of samples."""
+    if isinstance(group, Block):
+        return group.slots.size * (1 + len(group.inputs.T) / 2)
+    if isinstance(group, Elementwise):
+        return len(group.slots) * (1.5 if is_cheap(group.rule) else 25)
+    return 2 * group.slots.size if isinstance(group, Lookup) else len(group.reads)
+
+
+def forward_cycles(graph: Graph, n_inputs: int, lanes: int) -> float:
+    """Rough cycles for one sample's forward pass."""
+    return 4 + (2 * n_inputs + sum(5 + vector_cycles(group) for group in graph.groups)) / lanes
+
+
+def batch_cycles(graph: Graph, n_inputs: int, batch_size: int | None, target: Target) -> float:
+    """`forward_cycles`, with a sample's share of what is spent once on a tile, or on spare lanes.
+
+    The weights' gradient adds up lanes, which counts for a third, as one of three passes.
+    """
+    tile = tile_for(graph, batch_size, target)
+    matrices = {group.matrix for group in graph.groups if isinstance(group, Block)}
+    n_weights = sum(matrix.weights.size for matrix in matrices)
+    cycles = forward_cycles(graph, n_inputs, target.lanes)
+    if not batch_size:
+        return cycles + n_weights / 4 / tile
+    return (cycles + n_weights * 0.7 / tile) * round_up(batch_size, tile) / batch_size
+
+
+def tile_for(graph: Graph, batch_size: int | None, target: Target) -> int:
+    """A wider tile reads the tables and adds up lanes less often, but needs more of the cache."""
+    n_cells = sum(group.slots.size for group in graph.groups)
+    vectors = 4 if n_cells * 4 * target.lanes < _FIRST_CACHE else 2
+    while vectors > 1 and batch_size and 2 * vectors * target.lanes > batch_size:
+        vectors //= 2
+    return vectors * target.lanes

@@ -1,0 +1,134 @@
+"""A run of elementwise groups as one loop, and its backward pass as another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ....tracing.passes import evaluate
+from ....tracing.tape import Slots
+from ...codegen.ir import Mode, lanes_below
+from ...codegen.lowering import needs_python
+from ...codegen.real import Real
+from ..context import Context
+from ..graph import Elementwise
+from .formulas import Derivative, Formula, differentiate, is_cheap
+from .ragged import pass_back
+from .schedule import Schedule
+from .tables import DUMP, ZERO, joined, padded, side_by_side, sizes_and_table
+
+_VECTORS_AT_ONCE = 4  # each step of exp waits for the one before
+
+
+@dataclass(frozen=True)
+class Apply:
+    """A formula for each member, `together` at a time. Size: the members.
+
+    A member's table has its inputs and then its results: pairs of cells, if it `adds`.
+    """
+
+    formula: Formula
+    together: int
+    adds: bool
+
+    def emit(self, context: Context) -> None:
+        function, formula, tile = context.function, self.formula, context.layout.tile
+        (count,), table = sizes_and_table(context, 1)
+        entries = formula.n_inputs + len(formula.results) * (2 if self.adds else 1)
+        with function.loop(count, self.together) as first:
+            members = [table + first * entries + i * entries for i in range(self.together)]
+            inputs = [joined([at.read(i) for at in members]) for i in range(formula.n_inputs)]
+            results = self._results(context, inputs)
+            for i, member in enumerate(members):
+                for j, result in enumerate(results):
+                    part = result.shuffle(result, range(i * tile, (i + 1) * tile))
+                    if self.adds:
+                        member.add(formula.n_inputs + 2 * j, part)
+                    else:
+                        member[formula.n_inputs + j].store(part)
+
+    def _results(self, context: Context, inputs: list[Real]) -> list[Real]:
+        function, calls_python = context.function, _calls_python(self.formula)
+        steps: Any = self.formula.steps
+        rows = function.integer(context.rows)
+        with function.using(Mode(live_lanes=rows if calls_python else None)):
+            made = evaluate(steps, lambda x: inputs[x] if isinstance(x, int) else float(x))
+        values = [*inputs, *made.values()]
+        results = [inputs[0].like(values[i]) for i in self.formula.results]
+        if not calls_python:
+            return results
+        is_live = lanes_below(function, rows, context.layout.tile)  # the others copy the first
+        return [is_live.choose(x, x.lane(0).broadcast(x.lanes)) for x in results]
+
+
+def _calls_python(formula: Formula) -> bool:
+    return any(needs_python(rule) for _, rule, _ in formula.steps)
+
+
+def add_run(schedule: Schedule, run: Sequence[Elementwise], reads: Slots) -> None:
+    """Only the results that something else `reads` are stored."""
+    made = {group.slots.tobytes(): group.slots for group in run}
+    read = [(row.tobytes(), row) for group in run for row in group.operands]
+    outside = {key: row for key, row in read if key not in made}
+    number = {key: i for i, key in enumerate([*outside, *made])}
+    steps = tuple(
+        (i, group.rule, tuple(number[row.tobytes()] for row in group.operands))
+        for i, group in enumerate(run, len(outside))
+    )
+    inside = [key for key, _ in read]
+    stored = {key: row for key, row in made.items() if (reads[row] > inside.count(key)).any()}
+    if not stored:
+        return
+    operands, outputs = np.stack(list(outside.values())), np.stack(list(stored.values()))
+    is_active = tuple(schedule.is_active[operands].any(axis=1).tolist())
+    derivative = differentiate(steps, tuple(map(number.__getitem__, stored)), is_active)
+
+    inputs, count = schedule.read(operands), operands.shape[1]
+    results = schedule.define(outputs, np.array(derivative.active_outputs)[:, None])
+    kept = schedule.new((len(derivative.forward.results) - len(outputs)) * count)
+    results = np.concatenate([results, kept.reshape(-1, count)])
+    together = 1
+    if not (_calls_python(derivative.forward) or all(is_cheap(rule) for _, rule, _ in steps)):
+        together = max(1, _VECTORS_AT_ONCE // schedule.vectors) if count > 1 else 1
+    table = side_by_side(padded(inputs.T, together, ZERO), padded(results.T, together, DUMP))
+    kernel = Apply(derivative.forward, together, adds=False)
+    schedule.call(kernel, [len(table)], table, _heirs(results, inputs))
+    cells = np.concatenate([inputs, results])
+    schedule.undo.append(lambda: _undo(schedule, derivative, operands, outputs, cells))
+
+
+def _undo(
+    schedule: Schedule, derivative: Derivative, operands: Slots, outputs: Slots, cells: Slots
+) -> None:
+    upstream = schedule.adjoint[outputs]
+    for operand, output in derivative.copies:
+        pass_back(schedule, operands[operand], upstream[output])
+    members = np.flatnonzero(upstream.any(axis=0))
+    if not (derivative.receivers and len(members)):
+        return
+    receivers = operands[list(derivative.receivers)]
+    members = members[_spread_out(receivers[:, members])]
+    inputs = np.concatenate([cells, upstream])[list(derivative.needs)][:, members]
+    pairs = schedule.receive(receivers[:, members].T)
+    kernel = Apply(derivative.backward, 1, adds=True)
+    heirs = _heirs(pairs[..., 1].T, inputs)
+    schedule.call(kernel, [len(members)], side_by_side(inputs.T, pairs), heirs)
+
+
+def _heirs(results: Slots, inputs: Slots) -> list[tuple[Slots, Slots]]:
+    """A member reads all before it writes, so a result that only it writes may replace an input."""
+    single = [row for row in results if len(np.unique(row)) == len(row)]
+    if len(np.unique(results)) < sum(len(np.unique(row)) for row in results):
+        return []
+    return [(new, old) for new in single for old in inputs]
+
+
+def _spread_out(receivers: Slots) -> Slots:
+    """An order in which neighbours seldom add to one cell, where each would wait for the last."""
+    repeats = (receivers[:, 1:] == receivers[:, :-1]).any(axis=0)
+    index = np.arange(receivers.shape[1])
+    streak = index - np.maximum.accumulate(np.where(np.append(False, repeats), 0, index))
+    return np.argsort(streak, kind="stable")

@@ -1,0 +1,105 @@
+"""From a graph's groups to the calls of a plan."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from typing import cast
+
+import numpy as np
+
+from ....tracing.tape import Slots, Structure
+from ....tracing.trace import collector_paused
+from ...codegen.machine import CACHE_LINE, Target, round_up
+from ..context import Call
+from ..graph import Block, Elementwise, Graph, Lookup, Matrix, Products, Reduction
+from ..grouping import find_graph, find_runs
+from ..plan import Plan
+from ..schedule import remaining_updates
+from ..update import BeginUpdate
+from .blocks import PlacedMatrix
+from .costs import forward_cycles, tile_for
+from .lookups import add_lookup
+from .maps import add_run
+from .ragged import add_products, add_reduction, copy_cells
+from .reuse import share_memory
+from .samples import AcrossLayout
+from .schedule import Schedule
+from .tables import FIRST_INPUT, SEED, ZERO, pack
+
+
+@lru_cache(maxsize=8)
+@collector_paused()
+def make_plan(
+    structure: Structure,
+    input_widths: tuple[int, ...],
+    trained: bytes,
+    batch_size: int | None,
+    target: Target,
+) -> Plan:
+    """As the other layout's `make_plan`."""
+    graph, trained_leaves = find_graph(structure, input_widths), np.frombuffer(trained, np.int64)
+    tile = tile_for(graph, batch_size, target)
+    schedule = Schedule(structure, graph.size, trained_leaves, target, tile)
+    outputs, weights = np.array(graph.outputs, np.int64), schedule.weights
+    results = schedule.new(len(outputs))
+    n_fixed = schedule.n_cells
+    _add_forward(schedule, graph)
+    copy_cells(schedule, np.stack([schedule.read(outputs), results], axis=1))
+    n_forward = len(schedule.drafts)
+    if batch_size:
+        schedule.adjoint[outputs] = np.where(schedule.is_active[outputs], SEED, ZERO)
+        for add_backward in reversed(schedule.undo):
+            add_backward()
+    schedule.undo.clear()  # they refer to the schedule, which would wait for the collector
+    places = share_memory(schedule.drafts, schedule.n_cells, n_fixed)
+    calls = [Call(x.kernel, pack(x.sizes, places[x.cells] * tile)) for x in schedule.drafts]
+
+    # Decay and momentum move a weight even if the tape never uses it.
+    if len(idle := trained_leaves[weights.copies()[trained_leaves] == 0]):
+        weights.region(idle + structure.n_inputs)
+    leaves = weights.leaves()
+    home_of = np.zeros(len(weights.is_trained), np.int64)
+    home_of[leaves] = np.arange(len(leaves))
+    update = [Call(BeginUpdate(), ()), *remaining_updates(weights, set(), home_of)]
+    starts = accumulate(input_widths, initial=FIRST_INPUT)
+    layout = AcrossLayout(
+        target,
+        tile,
+        pitch=int(places.max()) + 1,
+        adjoints=0,
+        cells=round_up(max(weights.cells, schedule.reach), CACHE_LINE) | CACHE_LINE,
+        input_widths=input_widths,
+        input_offsets=tuple(start * tile for start, _ in pairwise(starts)),
+        lookahead=0,
+    )
+    return Plan(
+        layout,
+        calls[:n_forward],
+        calls[n_forward:],
+        update if batch_size else [],
+        leaves,
+        home_of[trained_leaves],
+        (n_fixed - len(outputs)) * tile,
+        SEED * tile,
+        forward_cycles(graph, structure.n_inputs, target.lanes),
+    )
+
+
+def _add_forward(schedule: Schedule, graph: Graph) -> None:
+    reads: Slots = graph.count_reads()
+    matrices: dict[Matrix, PlacedMatrix] = {}
+    for run in find_runs(graph.groups):
+        match group := run[0]:
+            case Elementwise():
+                add_run(schedule, cast(list[Elementwise], run), reads)
+            case Block():
+                if group.matrix not in matrices:
+                    matrices[group.matrix] = PlacedMatrix(schedule, group.matrix)
+                matrices[group.matrix].add_block(group)
+            case Reduction():
+                add_reduction(schedule, group)
+            case Products():
+                add_products(schedule, group)
+            case Lookup():
+                add_lookup(schedule, group)
