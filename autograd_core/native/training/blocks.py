@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from .nodes import Steps, WeightedSums
 from .ragged import Ragged
 
 MISSING = -1  # in place of the slot of an output that the tape lacks
-_FEWEST_ROWS = 4  # thinner matrices are joined, at the price of outputs that nothing reads
+_FEWEST_ROWS = 4  # in a matrix that is not thin
+_WIDEST_GAP = 2  # in sums, between rows of one layer: a cell may take two matrices in turn
 
 Row = dict[int, int]  # the node that applies one row of weights, by use
 
@@ -23,7 +25,7 @@ def find_blocks(sums: WeightedSums) -> list[Block]:
     """A block for each matrix, with all of its uses, even those that need one another."""
     uses = zip(sums.inputs.numbered().tolist(), sums.is_chain.tolist(), strict=True)
     blocks = []
-    for rows in _join_thin(_used_together(sums.weights.numbered().tolist(), uses)):
+    for rows in _join(_used_together(sums.weights.numbered().tolist(), uses)):
         nodes = _tabulate(rows)
         of_row, of_use = nodes.max(axis=0), nodes.max(axis=1)
         matrix = Matrix(sums.weights.table(of_row), sums.biases[of_row])
@@ -75,22 +77,41 @@ def _used_together(rows: Iterable[int], uses: Iterable[Hashable]) -> list[list[R
     return list(together.values())
 
 
-def _join_thin(matrices: list[list[Row]]) -> list[list[Row]]:
-    """Join thin matrices that share uses, so long as half of the outputs are wanted."""
-    joined: list[list[Row]] = []
-    host_of: dict[int, list[Row]] = {}  # by use
-    for rows in matrices:
-        if len(rows) >= _FEWEST_ROWS:
-            joined.append(rows)
-            continue
-        host = next((host_of[use] for use in rows[0] if use in host_of), [])
-        both = host + rows
-        if host and 2 * sum(map(len, both)) >= len(both) * len(set().union(*both)):
-            host += rows
-        else:
-            joined.append(host := rows)
-        host_of |= dict.fromkeys(rows[0], host)
-    return joined
+@dataclass
+class _Joined:
+    rows: list[Row]
+    uses: set[int]
+    is_thin: bool  # it began so
+
+    def suits(self, rows: list[Row]) -> bool:
+        uses = rows[0].keys()
+        if self.is_thin and len(rows) < _FEWEST_ROWS:
+            wanted = sum(map(len, self.rows + rows))
+            return 2 * wanted >= (len(self.rows) + len(rows)) * len(self.uses | uses)
+        if 4 * len(uses) < 3 * len(self.uses) or not uses <= self.uses:
+            return False
+        use = min(uses)  # the sums of one layer are made together
+        ours, theirs = [row[use] for row in self.rows if use in row], [row[use] for row in rows]
+        return max(min(ours) - max(theirs), min(theirs) - max(ours)) <= _WIDEST_GAP
+
+
+def _join(parts: list[list[Row]]) -> list[list[Row]]:
+    """Mend the matrices that dead code has split, at the price of outputs that nothing reads.
+
+    A part joins the rest of its layer if it lacks only a few uses. Thin parts are too slow alone,
+    so they join as long as half of the outputs are wanted.
+    """
+    matrices: list[_Joined] = []
+    with_use: dict[int, list[_Joined]] = defaultdict(list)
+    for rows in sorted(parts, key=lambda rows: -len(rows[0])):
+        host = next((x for x in with_use[min(rows[0])] if x.suits(rows)), None)
+        if host is None:
+            matrices.append(host := _Joined([], set(), len(rows) < _FEWEST_ROWS))
+        for use in rows[0].keys() - host.uses:
+            with_use[use].append(host)
+        host.rows += rows
+        host.uses.update(rows[0])
+    return [sorted(matrix.rows, key=lambda row: min(row.values())) for matrix in matrices]
 
 
 def _tabulate(rows: list[Row]) -> Slots:

@@ -223,6 +223,31 @@ def test_uses_that_lack_some_outputs_share_a_matrix():
     assert listing(graph) == ["block 6 x 4, 6 uses"]
 
 
+def test_outputs_that_the_last_step_drops_do_not_split_a_recurrence():
+    w = weights(10, 10)
+
+    def f(x):
+        for _ in range(5):
+            x = list(map(tanh, layer(dot, w, x)))
+        return x[::2]
+
+    steps = ["block 10 x 10, 1 uses", "tanh x 10"] * 5
+    assert listing(graph_of(f, 10)) == [*steps[:-1], "tanh x 5"]
+
+
+def test_what_reads_a_recurrence_waits_even_if_it_comes_first():
+    w, out = weights(6, 6), weights(5, 5)
+
+    def f(x):
+        outputs = []
+        for _ in range(4):
+            outputs += layer(dot, out, x[:5])
+            x = list(map(tanh, layer(dot, w, x)))
+        return outputs + x
+
+    assert listing(graph_of(f, 6)).count("block 5 x 5, 4 uses") == 1
+
+
 def test_a_slice_of_a_matrix_is_not_copied():
     w = weights(9, 4)
     graph = graph_of(lambda x: layer(dot, w, x[:4]) + layer(dot, w[:5], x[4:]), 8)
