@@ -84,6 +84,6 @@ class Embedding(Module):
         return f"Embedding({len(self.weight)}, {len(self.weight[0])})"
 
 
-def _copied(rows: Sequence[Any]) -> list[Any]:
+def _copied(rows: Iterable[Any]) -> list[Any]:
     """New lists, so that `h[0] += 1` cannot write into the table."""
     return [_copied(x) if isinstance(x, list | np.ndarray) else x for x in rows]

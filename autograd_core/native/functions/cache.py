@@ -154,7 +154,8 @@ class PathCache:
             return (
                 f"it has taken {count} paths through the branch at "
                 f"{busiest_branch(paths.compiled)}. autograd_core.where makes a choice without a "
-                "new path; a loop can take a fixed number of steps"
+                "new path, and autograd_core.take(table, index) a look-up; a loop can take a fixed "
+                "number of steps"
             )
         if paths.changed:
             return (
