@@ -21,6 +21,7 @@ from autograd_core.value import numbers_of
 
 from .checks import refuse_unordered, warn
 from .data import Floats, find_cell, position_of, read_rows
+from .labels import Labelled
 from .nesting import Shape, flatten, nest
 
 CATCHES_REFUSAL = "catches the error of a check that some rows fail"
@@ -49,6 +50,9 @@ def shaped_outputs(result: Any) -> tuple[list[Any], Shape]:
 
 def trace_one_path(function: Traceable, numbers: Sequence[float], *roots: Any) -> Trace:
     """`roots` are the user's own callables that `function` calls, whose state is watched."""
+    for root in roots:  # else the first call would do it, and that change costs a second trace
+        if isinstance(root, Labelled) and root._path is None:
+            root._label("")
     try:
         traced = trace(function, numbers, roots)
     except Untraceable as error:

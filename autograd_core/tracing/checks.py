@@ -87,12 +87,12 @@ def _on_arrays(rule: Primitive) -> Any:
 
 
 def _needed_for(structure: Structure, outputs: Sequence[int]) -> NDArray[np.bool_]:
-    is_needed = np.zeros(structure.size, bool)
-    is_needed[list(outputs)] = True
-    for slot in range(max(outputs, default=0), structure.first_step - 1, -1):
-        if is_needed[slot]:
-            is_needed[structure.operands_of(slot)] = True
-    return is_needed
+    needed, first = set(outputs), structure.first_step
+    operands, starts = structure.operands.data, structure.starts.data  # views slice quickly
+    for step in reversed(range(len(structure.rules))):
+        if first + step in needed:
+            needed.update(operands[starts[step] : starts[step + 1]])
+    return np.bincount(np.fromiter(needed, np.int64), minlength=structure.size) > 0
 
 
 def _only(tape: Tape, outputs: Sequence[int]) -> Tape:
