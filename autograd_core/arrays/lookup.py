@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import chain, compress, repeat
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -47,23 +48,40 @@ def take(table: Any, index: Any) -> Any:
     is_valid = (floor(index) == index) & (-count <= index) & (index < count)
     require(is_valid, index, f"take needs {expected}", IndexError)
     if isinstance(index, Value) and current_observer.get():
-        rows = list(table)
+        rows, position = list(table), index + count * ops.less(index, 0.0)
+        if columns := _columns_of_values(rows):
+            return [_record(position, (position, *column)) for column in columns]
         if _are_alike(rows):
-            return _choose(rows, index + count * ops.less(index, 0.0))
+            return _choose(rows, position)
     return table[int(index)]
 
 
 def entry_at(position: Value, column: Sequence[Any]) -> Value:
-    """One `TAKE` node. `position` is whole and in range, and only that entry's number is read."""
-    at, kinds = int(position._number), set(map(type, column))
-    operands = inputs = (position, *column)
-    partials = (0.0,) * (1 + at) + (1.0,) + (0.0,) * (len(column) - at - 1)
-    if not all(issubclass(kind, Value) for kind in kinds):
-        operands = (position, *[as_operand(x, "take's table") for x in column])
-        is_input = [isinstance(x, Value) for x in operands]
+    """One `TAKE` node. `position` is whole and in range."""
+    operands = (position, *[as_operand(x, "take's table") for x in column])
+    return _record(position, operands, [isinstance(x, Value) for x in operands])
+
+
+def _record(position: Value, operands: tuple[Any, ...], is_input: Sequence[bool] = ()) -> Value:
+    """It reads only the chosen entry's number. With no `is_input`, all are `Value`s."""
+    at, inputs = 1 + int(position._number), operands
+    partials = (0.0,) * at + (1.0,) + (0.0,) * (len(operands) - at - 1)
+    if not all(is_input):
         inputs, partials = tuple(compress(operands, is_input)), tuple(compress(partials, is_input))
-    (number,) = numbers_of([operands[1 + at]])
-    return make_node(Value, ops.TAKE, number, operands, inputs, partials)
+    return make_node(Value, ops.TAKE, numbers_of([operands[at]])[0], operands, inputs, partials)
+
+
+def _columns_of_values(rows: list[Any]) -> list[tuple[Value, ...]]:
+    """Those of a matrix of `Value`s in lists, or none. A trace reads each such table once."""
+    if len(rows) < 2 or not all(issubclass(kind, list) for kind in set(map(type, rows))):
+        return []
+    known = getattr(current_observer.get(), "tables", {})
+    key, cells = (id(rows[0]), *map(len, rows)), list(chain.from_iterable(rows))
+    if key not in known or not all(map(is_, cells, known[key][0])):  # it may have been edited
+        is_matrix = len(set(key[1:])) == 1 and all(map(isinstance, cells, repeat(Value)))
+        known[key] = cells, list(zip(*rows, strict=True)) if is_matrix else []
+    columns: list[tuple[Value, ...]] = known[key][1]
+    return columns
 
 
 def _are_alike(rows: Sequence[Any]) -> bool:

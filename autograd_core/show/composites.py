@@ -161,10 +161,10 @@ class Ignored(Composite):
     name = "ignored"
 
     def title(self) -> str:
-        return "cross-entropy, ignored"
+        return "ignored class: 0"
 
     def formula(self, operands: list[Formula], digits: int) -> Formula:
-        return call(self.name, [call("cross_entropy", operands, digits)], digits)
+        return Formula.of(0.0, digits)
 
     def slope(self, position: int, operands: Sequence[Any], out: Any, lift: Lift) -> Any:
         return 0.0

@@ -36,12 +36,13 @@ class Guard(NamedTuple):
 
 
 class Recorder:
-    __slots__ = ("checkpoint", "ends", "escape", "factored", "guards", "made", "operands")
+    __slots__ = ("checkpoint", "ends", "escape", "factored", "guards", "made", "operands", "tables")
 
     def __init__(self) -> None:
         self.checkpoint = MAX_OPERATIONS  # in operands
         self.escape: str | None = None
         self.factored: dict[Any, Any] = {}  # see linalg_algorithms.py
+        self.tables: dict[Any, Any] = {}  # see lookup.py
         self.guards: list[Guard] = []
         self.made: list[Value] = []
         self.operands: list[Value | float] = []  # those of each node made, end to end

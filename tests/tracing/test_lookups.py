@@ -41,3 +41,14 @@ def test_compiled_derivatives_follow_the_index(derivative, size):
     compiled, x = ag.jit(derivative(function)), np.linspace(0.1, 0.4, size)
     for i in (0.0, 2.0):
         assert compiled(x, i) == pytest.approx(derivative(function)(x, i), rel=1e-9, abs=1e-9)
+
+
+def test_a_table_that_is_edited_between_look_ups_is_read_again():
+    def function(x, i):
+        table = [[x, x * 2], [x * 3, x * 4]]
+        before = ag.take(table, i)[1]
+        table[1][1] = x * 50
+        return before + ag.take(table, i)[1]
+
+    compiled = ag.jit(function)
+    assert [compiled(1.0, 0.0), compiled(1.0, 1.0)] == [4, 54]

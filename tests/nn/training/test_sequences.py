@@ -183,6 +183,5 @@ def test_an_ignored_class_has_no_loss_on_the_same_path(ignore):
         assert (value, list(slopes)) == (math.log(2), [0.5, -0.5])
         with pytest.raises(ValueError, match=f"or the ignored {ignore}, got 2"):
             run([0.0, 0.0], 2.0)
-    shown = str(ag.explain(loss([z := ag.Value(1.0), ag.Value(2.0)], ignore), z))
-    assert "ignored" in shown
-    assert "exp" not in shown
+    shown = ag.draw(loss([ag.Value(1.0), ag.Value(2.0)], ignore))._repr_svg_()
+    assert "ignored class" in shown
