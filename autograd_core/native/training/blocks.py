@@ -104,7 +104,8 @@ def _join(parts: list[list[Row]]) -> list[list[Row]]:
     matrices: list[_Joined] = []
     with_use: dict[int, list[_Joined]] = defaultdict(list)
     for rows in sorted(parts, key=lambda rows: -len(rows[0])):
-        host = next((x for x in with_use[min(rows[0])] if x.suits(rows)), None)
+        hosts = next((with_use[use] for use in rows[0] if use in with_use), [])
+        host = next((x for x in hosts if x.suits(rows)), None)
         if host is None:
             matrices.append(host := _Joined([], set(), len(rows) < _FEWEST_ROWS))
         for use in rows[0].keys() - host.uses:

@@ -248,6 +248,16 @@ def test_what_reads_a_recurrence_waits_even_if_it_comes_first():
     assert listing(graph_of(f, 6)).count("block 5 x 5, 4 uses") == 1
 
 
+def test_a_use_of_its_own_does_not_part_a_row_from_its_matrix():
+    w = weights(4, 4)
+
+    def f(x):
+        own = [dot(row, x[i : i + 4]) for i, row in enumerate(w)]
+        return own + [y for i in range(4, 8) for y in layer(dot, w, x[i : i + 4])]
+
+    assert listing(graph_of(f, 11)) == ["block 4 x 4, 8 uses"]
+
+
 def test_a_slice_of_a_matrix_is_not_copied():
     w = weights(9, 4)
     graph = graph_of(lambda x: layer(dot, w, x[:4]) + layer(dot, w[:5], x[4:]), 8)
