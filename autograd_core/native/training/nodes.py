@@ -25,6 +25,10 @@ class SumOf:
 
     product: Primitive
 
+    @property
+    def name(self) -> str:
+        return f"sum of {self.product.name}"
+
 
 @dataclass(frozen=True, eq=False)
 class Steps:
@@ -50,6 +54,20 @@ class Nodes:
     steps: Steps
     weighted: WeightedSums
     times: Slots  # by slot: greater than its operands'. New slots come after the tape's
+
+    def __str__(self) -> str:
+        steps, sums = self.steps, self.weighted
+        lines = {
+            slot: f"{steps.rules[code].name} {operands}"
+            for slot, code, operands in zip(
+                steps.slots, steps.codes, steps.operands.lists(), strict=True
+            )
+        }
+        for slot, weights, inputs, bias in zip(
+            sums.slots, sums.weights.lists(), sums.inputs.lists(), sums.biases, strict=True
+        ):
+            lines[slot] = f"{weights} . {inputs}" + f" + {bias}" * bool(bias != NO_BIAS)
+        return "\n".join(f"%{x} = {lines[x]}" for x in sorted(lines, key=self.times.__getitem__))
 
 
 def is_leaf(structure: Structure, slots: Slots) -> Flags:
