@@ -22,7 +22,7 @@ from harness import SETTLE_SECONDS, print_header, print_machine, print_row, race
 from autograd_core.native.training.runner import Descent
 
 ROUNDS = 5
-TORCH_UPDATES = 50
+TORCH_UPDATES = 20
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,11 @@ WORK = {
     "sums": Work("transformer", 32, 6400, 28_800, "sums"),
     "recurrent": Work("recurrent", 32, 6400, 9600),
     "convolutional": Work("convolutional", 32, 3200, 19_200),
+}
+JAX_FORMS = {  # the quickest counts
+    "transformer": ["transformer", "transformer flat"],
+    "recurrent": ["recurrent", "recurrent flat"],
+    "convolutional": ["conv", "patches"],
 }
 GROWTH = {
     "transformer-32": [{}, {"width": 64}, {"blocks": 4}],
@@ -96,45 +101,44 @@ def take_turns(job: Job, form: str, peers: Mapping[str, Callable[[], object]]) -
     return Timing(loss, first - medians["ours"], medians, weight_bytes)
 
 
-def beside_peers(job: Job, form: str) -> tuple[Timing, str, list[str]]:
-    """Our timing, JAX's quickest form, and JAX's and PyTorch's times over ours."""
-    from architectures_jax import FORMS, with_jax
+def beside_peers(job: Job, form: str) -> tuple[Timing, list[str]]:
+    """Our timing, and JAX's and PyTorch's times over ours."""
+    from architectures_jax import with_jax
     from architectures_torch import with_torch
 
     short = job.first(TORCH_UPDATES * job.batch)
-    forms = {name: with_jax(job, name) for name in FORMS[job.architecture]}
+    forms = {name: with_jax(job, name) for name in JAX_FORMS[job.architecture]}
     losses, torch = [run() for run in forms.values()], with_torch(short)
     np.testing.assert_allclose(fit(short, form), torch(), rtol=1e-6)
+    gc.collect()
+    gc.freeze()  # or each collection would take longer than the epoch that follows it
     timing = take_turns(job, form, forms | {"torch": torch})
     np.testing.assert_allclose(timing.loss, losses, rtol=1e-6)
     seconds = timing.epoch
-    quickest = min(forms, key=seconds.__getitem__)
-    theirs = [seconds[quickest], seconds["torch"] * len(job.X) / len(short.X)]
-    return timing, quickest, [ratio(peer, seconds["ours"]) for peer in theirs]
+    theirs = [min(seconds[name] for name in forms), seconds["torch"] * len(job.X) / len(short.X)]
+    return timing, [ratio(peer, seconds["ours"]) for peer in theirs]
 
 
-def compiled(chosen: list[str], names: Path | None, alone: bool) -> dict[str, str]:
-    """Returns JAX's quickest form for each row."""
+def compiled(chosen: list[str], names: Path | None, alone: bool) -> None:
     print_header(
         "Adam, once compiled. Our microseconds a sample, and each peer's time over ours.",
-        ["Work", "Rows", "Our seconds to compile", "Ours", *([] if alone else ["JAX", "PyTorch"])],
+        ["Work", "Rows", "Ours", *([] if alone else ["JAX", "PyTorch"])],
     )
-    timings, forms = {}, {}
+    timings = {}
     for name in chosen:
         work, ratios = WORK[name], []
         job = job_of(work, work.timed_rows, names)
         if alone:
             timing = take_turns(job, work.form, {})
         else:
-            timing, forms[name], ratios = beside_peers(job, work.form)
-        print_row(name, len(job.X), timing.setup, timing.epoch["ours"] / len(job.X) * 1e6, *ratios)
+            timing, ratios = beside_peers(job, work.form)
+        print_row(name, len(job.X), timing.epoch["ours"] / len(job.X) * 1e6, *ratios)
         timings[name] = timing
     if "sums" in timings:
         sums, dots = timings["sums"], timings["transformer-32"]
         np.testing.assert_allclose(sums.loss, dots.loss, rtol=1e-6)
         slower = ratio(sums.epoch["ours"], dots.epoch["ours"])
         print(f"\nWith `sum(w * x ...)` for `dot`, the transformer takes {slower} the time.")
-    return forms
 
 
 def in_new_process(side: str, job: Path, form: str) -> tuple[float, float, float]:
@@ -145,20 +149,25 @@ def in_new_process(side: str, job: Path, form: str) -> tuple[float, float, float
     return loss, time.perf_counter() - start, after_imports
 
 
-def first_epochs(forms: dict[str, str], names: Path | None) -> None:
+def first_epochs(chosen: list[str], names: Path | None, alone: bool) -> None:
     print_header(
         "A new process, to the end of the first epoch. Our seconds, and JAX's time over ours.",
-        ["Work", "Rows", "Ours", "JAX", "Ours, less imports", "JAX, less imports"],
+        ["Work", "Rows", "Ours", "Less imports", *([] if alone else ["JAX", "Less imports"])],
     )
-    for name, form in forms.items():
-        work = WORK[name]
+    jax: dict[Work, Any] = {}
+    for name in chosen:
+        work, ratios = WORK[name], []
         with tempfile.TemporaryDirectory() as folder:
             job = Path(folder, "job.pickle")
             job.write_bytes(pickle.dumps(job_of(work, work.all_rows, names)))
-            ours, jax = in_new_process("ours", job, work.form), in_new_process("jax", job, form)
-        np.testing.assert_allclose(ours[0], jax[0], rtol=1e-6)
-        cells = [cell for i in (1, 2) for cell in (ours[i], ratio(jax[i], ours[i]))]
-        print_row(name, work.all_rows, *cells)
+            loss, *seconds = in_new_process("ours", job, work.form)
+            if not alone:
+                if (same := replace(work, form="dot")) not in jax:
+                    forms = JAX_FORMS[work.architecture]
+                    jax[same] = np.array([in_new_process("jax", job, form) for form in forms])
+                np.testing.assert_allclose(loss, jax[same][:, 0], rtol=1e-6)
+                ratios = list(map(ratio, jax[same][:, 1:].min(axis=0), seconds))
+        print_row(name, work.all_rows, *seconds, *ratios)
 
 
 def multiply_adds(job: Job) -> int:
@@ -205,13 +214,12 @@ def main() -> None:
     parser.add_argument("--ours", action="store_true", help="time our side alone")
     arguments = parser.parse_args()
     print_machine(*([] if arguments.ours else ["jax", "torch"]))
+    if arguments.only in (None, "growth"):
+        growth(arguments.names)  # first, while no compiled code is cached
     if arguments.only != "growth":
         only = {None: list(WORK), "sums": ["transformer-32", "sums"]}
-        chosen = only.get(arguments.only, [arguments.only])
-        if forms := compiled(chosen, arguments.names, arguments.ours):
-            first_epochs(forms, arguments.names)
-    if arguments.only in (None, "growth"):
-        growth(arguments.names)
+        for table in (compiled, first_epochs):
+            table(only.get(arguments.only, [arguments.only]), arguments.names, arguments.ours)
 
 
 if __name__ == "__main__":

@@ -82,12 +82,6 @@ LOSSES = {
     "conv": partial(convolutional, patches=False),
     "patches": partial(convolutional, patches=True),
 }
-# With "flat", Adam works on one vector of all the weights.
-FORMS = {
-    "transformer": ["transformer", "transformer flat"],
-    "recurrent": ["recurrent", "recurrent flat"],
-    "convolutional": ["conv", "patches"],
-}
 
 
 def _flattened(W: dict[str, Any]) -> tuple[Any, Callable[[Any], dict[str, Any]]]:
@@ -102,7 +96,10 @@ def _flattened(W: dict[str, Any]) -> tuple[Any, Callable[[Any], dict[str, Any]]]
 
 
 def with_jax(job: Job, form: str) -> Callable[[], float]:
-    """Each call trains for an epoch from the first weights. Moving the data is not timed."""
+    """Each call trains for an epoch from the first weights. Moving the data is not timed.
+
+    `form` names a loss. With " flat" after it, Adam works on one vector of all the weights.
+    """
     name, _, flat = form.partition(" ")
     loss = LOSSES[name]
     weights, unravel = _flattened(job.weights) if flat else (job.weights, lambda W: W)

@@ -9,6 +9,9 @@ import torch
 from architectures_job import HEADS, LR, PADDING, Job
 from torch.nn import functional as F
 
+ADAM = {"lr": LR, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+ADAM |= {"weight_decay": 0.0, "amsgrad": False, "maximize": False}
+
 
 def rms_norm(x: Any) -> Any:
     return F.rms_norm(x, x.shape[-1:], eps=1e-5)
@@ -52,12 +55,14 @@ def with_torch(job: Job) -> Callable[[], float]:
 
     def run() -> float:
         W = {name: torch.tensor(w, requires_grad=True) for name, w in job.weights.items()}
-        optimizer, losses = torch.optim.Adam(W.values(), LR, fused=True), []
+        weights, step, losses = list(W.values()), torch.zeros(()), []
+        mean, square = [[torch.zeros_like(w) for w in weights] for _ in range(2)]
         for batch in zip(*data, strict=True):
-            optimizer.zero_grad()
             loss = LOSSES[job.architecture](W, *batch)
-            loss.backward()
-            optimizer.step()
+            grads = [grad.contiguous() for grad in torch.autograd.grad(loss, weights)]
+            step += 1
+            with torch.no_grad():  # the kernel behind `optim.Adam(fused=True)`, less its overhead
+                torch._fused_adam_(weights, grads, mean, square, [], [step] * len(W), **ADAM)
             losses.append(loss.item())
         return sum(losses) / len(losses)
 
