@@ -23,6 +23,7 @@ Aside = Callable[[Index], object]  # emits something more at each step of a sum
 # Two multiply-add units, each four cycles deep, need this many independent sums.
 _SUMS_IN_FLIGHT = 8
 _LARGEST_CACHED_MATRIX = 8192  # cells
+_ROWS_AHEAD = 16
 
 
 @cache
@@ -146,6 +147,9 @@ class Product(_MatrixTimesRows):
         source_pitch, destination_pitch = context.pitches
         pitch = round_up(self.width, lanes)
         height, across = _register_tile(layout.tile, pitch // lanes, layout.target.registers)
+        # The hardware follows whole rows by itself, but not a narrow panel of a large matrix.
+        is_large = self.depth * pitch > _LARGEST_CACHED_MATRIX
+        prefetches = is_large and height > 1 and across * lanes < pitch
         for first, span in blocks(function, pitch, across * lanes):
             columns = [first + i for i in range(0, span, lanes)]
             panel = context.store + matrix + first
@@ -158,6 +162,7 @@ class Product(_MatrixTimesRows):
                     _Strided(panel, pitch, range(0, span, lanes)),
                     [self._start(context, bias, column) for column in columns] * count,
                     self._has_strong_zeros(context),
+                    partial(_prefetch_panel, panel, pitch, span) if prefetches else _nothing,
                 )
                 outputs = context.work + destination + top * destination_pitch
                 for (i, column), result in zip(product(range(count), columns), sums, strict=True):
@@ -171,7 +176,7 @@ class Dots(_MatrixTimesRows):
         function, lanes, layout = context.function, context.lanes, context.layout
         source, matrix, destination, bias = context.offsets(4)
         source_pitch, destination_pitch = context.pitches
-        fitting = max(1, (layout.target.registers - 5) // min(lanes, self.width))
+        fitting = (layout.target.registers - 1) // (min(lanes, self.width) + 1)
         height = min(
             range(1, min(fitting, layout.tile, 4) + 1),
             key=lambda rows: -(-layout.tile // rows) * (rows + 0.25),
@@ -248,10 +253,10 @@ class Outer:
         lanes, pitch = context.lanes, round_up(self.width, context.lanes)
         down, across, matrix = context.offsets(3)
         corner = matrix + top * pitch + first
-        if self.height * pitch > _LARGEST_CACHED_MATRIX:  # fetch these while the sums are made
+        if self.height * pitch > _LARGEST_CACHED_MATRIX:  # fetch the tile below in good time
             arrays = weights_and_memory(context) if self.updates else [context.grads]
             for array, i, column in product(arrays, range(height), range(0, span, CACHE_LINE)):
-                (array + corner + (i * pitch + column)).prefetch()
+                (array + corner + ((height + i) * pitch + column)).prefetch()
         places = list(product(range(height), range(0, span, lanes)))
         sums = _tile_of_sums(
             context,
@@ -272,6 +277,11 @@ class Outer:
             update_weights(context, context.store + corner + cell, sums, keep)
         else:
             add_to(context.grads + corner + cell, context.trimmed(sums, column, self.width))
+
+
+def _prefetch_panel(panel: Pointer, pitch: int, span: int, row: Index) -> None:
+    for column in range(0, span, CACHE_LINE):
+        (panel + row * pitch + (_ROWS_AHEAD * pitch + column)).prefetch()
 
 
 def _prefetch_inputs(context: Context, top: Index, height: int, sample: Index) -> None:

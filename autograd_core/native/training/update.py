@@ -79,18 +79,23 @@ class BeginUpdate:
             (scalars + slot).store(result)
 
 
+def _scalar(context: Context, slot: int, lanes: int) -> Real:
+    """A number that is the same for every weight. Kernels that share this load keep it at hand."""
+    cell = context.store + scalars_offset(context.layout, _update_of(context)) + slot
+    return Real(context.function, context.function.pure(f"load double, {cell}")).broadcast(lanes)
+
+
 def update_weights(
     context: Context, weights: Pointer, gradient: Real, keep: Callable[[Real, Real], Real]
 ) -> Real:
     """Update one vector of weights, and return it. `keep(new, old)` spares untrained lanes."""
     update, function, lanes = _update_of(context), context.function, gradient.lanes
-    scalars = context.store + scalars_offset(context.layout, update)
     stored = [WEIGHT, *range(MEMORY, update.n_inputs)]
     places = {slot: weights + i * context.layout.cells for i, slot in enumerate(stored)}
     values = {GRADIENT: gradient} | {slot: at.load(Real, lanes) for slot, at in places.items()}
 
     def value(slot: int) -> Real:
-        return values[slot] if slot in values else (scalars + slot).load(Real).broadcast(lanes)
+        return values[slot] if slot in values else _scalar(context, slot, lanes)
 
     _, per_weight = _split_steps(update)
     with function.using(Mode(contract=True)):
