@@ -1,16 +1,13 @@
 """Load and faults: deep graphs, guard pages, Ctrl-C, memory caps, threads and fork."""
 
 import copy
-import ctypes
 import gc
-import mmap
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import threading
-import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -22,8 +19,7 @@ import autograd_core as ag
 import nn
 from autograd_core import Value, jacobian, jit
 from autograd_core.native.codegen.machine import Code
-from autograd_core.native.functions import path, tiers
-from autograd_core.native.training import runner
+from tests.guard_pages import guard_every_buffer
 from tests.models import Custom, data, weights_of
 from tests.native.training.test_random_models import models
 from tests.tiers import TIERS, use_tier
@@ -53,43 +49,9 @@ def test_a_million_node_chain():
     del y
 
 
-def between_guard_pages(count, dtype, at_end):
-    """Zeroed cells that touch a page which cannot be read or written."""
-    page = mmap.PAGESIZE
-    size = -(-count * 8 // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, size + 2 * page), np.uint8)
-    for start in (0, page + size):
-        address = ctypes.c_void_p(memory.ctypes.data + start)
-        assert ctypes.CDLL(None).mprotect(address, page, 0) == 0
-    first = page + (size - count * 8) * at_end
-    return memory[first : first + count * 8].view(dtype)
-
-
-def guard_every_buffer(patch, at_end):
-    def empty(shape, dtype=np.float64):
-        return between_guard_pages(int(np.prod(shape)), dtype, at_end).reshape(shape)
-
-    def guarded(array):
-        array = np.asarray(array)
-        twin = empty(array.shape, array.dtype)
-        twin[...] = array
-        return twin
-
-    replaced = {
-        "empty": empty,
-        "arange": lambda *a, **k: guarded(np.arange(*a, **k)),
-        "array": lambda *a: guarded(np.array(*a)),
-    }
-    for module in (runner, path, nn.training.fitting):
-        patch.setattr(module, "np", types.SimpleNamespace(**vars(np) | replaced))
-        patch.setattr(module, "allocate", empty, raising=False)
-    patch.setattr(tiers, "allocate", empty)
-    return guarded
-
-
 @on_linux
 def test_a_guard_page_does_catch_a_stray_read():
-    script = "import sys; sys.path.insert(0, sys.argv[1]); from tests.test_limits import *\n"
+    script = "import sys; sys.path.insert(0, sys.argv[1]); from tests.guard_pages import *\n"
     script += "ctypes.string_at((cells := between_guard_pages(3, float, True)).ctypes.data, 25)"
     result = subprocess.run(
         [sys.executable, "-c", script, os.path.dirname(os.path.dirname(__file__))]
