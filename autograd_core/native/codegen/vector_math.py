@@ -88,7 +88,7 @@ def _short_exp_series() -> list[float]:
 def _excess(x: Real, k: Real) -> Real:
     """`p`, with `exp(x) = (1 + p) 2^k`."""
     r = k.fma(-LN2_LOW, k.fma(-LN2_HIGH, x))
-    return (r * r).fma(polynomial(r, _short_exp_series()), r)
+    return x.like(r * r).fma(polynomial(r, _short_exp_series()), r)
 
 
 def _reduce(x: Real) -> tuple[Real, Real]:
