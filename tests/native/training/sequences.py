@@ -6,6 +6,8 @@ A `Recipe` is plain data, so one that fails can be pasted into a test and cut do
 import math
 from dataclasses import dataclass
 from functools import reduce
+from itertools import accumulate, chain
+from random import Random
 
 import numpy as np
 
@@ -46,6 +48,7 @@ class Stages:
         self.gain, self.bias = model.vectors[which], model.vectors[1 - which]
         self.table, self.tokens = model.embedding.weight, tokens
         self.dot, self.width = SUMS[model.recipe.sums], len(self.W)
+        self.seed = model.recipe.seed
 
     def _apply(self, W, h, biases=None):
         if biases is None:
@@ -211,6 +214,47 @@ class Stages:
             [ag.where(token == 0, 0.5, u) for u in self._apply(self.W, [x / token for x in h])]
             for h, token in rows
         ]
+
+    def masked_attention(self, H):
+        """Every position sees every key, and the later ones score -inf."""
+        scores = [[self.dot(h, k) for k in H] for h in H]
+        scores = [
+            [s + (-math.inf if j > t else 0.0) for j, s in enumerate(row)]
+            for t, row in enumerate(scores)
+        ]
+        return [self._apply(transposed(H), nn.softmax(row)) for row in scores]
+
+    def inner_gradient(self, H):
+        def energy(h):
+            return total(map(ag.softplus, self._apply(self.W, list(h), self.bias)))
+
+        return [list(ag.grad(energy)(h)) for h in H]
+
+    def partial_sums(self, H):
+        """Products and partial sums that the whole sum would swallow are read again."""
+        terms = [[[w * x for w, x in zip(row, h, strict=True)] for row in self.W] for h in H]
+        return [[sum(x) + x[0] * list(accumulate(x))[len(x) // 2] for x in rows] for rows in terms]
+
+    def tangle(self, H):
+        """Sums and look-ups of anything at all, some of which share a factor."""
+        random = Random(self.seed)
+        weights, signal = [*chain(*self.W)], [*chain(*H)]
+        kinds = [weights, signal, signal, [*weights, *signal, *self.tokens, 0.0, 1.0, -0.5]]
+        size = random.choice([1, 2, 3, 5, 9])
+        lists = [random.choices(kind, k=size) for kind in kinds * 2]
+        for _ in range(2 * len(signal)):
+            a, b = random.choices(lists, k=2)
+            new = random.choice([
+                lambda a, b: self.dot(a, b, random.choice(random.choice(kinds))),
+                lambda a, b: self.dot(a, b),
+                lambda a, b: self.dot(a, b) - self.dot(b[1:], a[:-1], a[0]),
+                lambda a, b: total(a + b[: random.randrange(size)]),
+                lambda a, b: ag.logsumexp(a),
+                lambda a, b: take(a, random.choice(self.tokens) % size),
+            ])(a, b)  # fmt: skip
+            signal.append(ag.tanh(new + signal[0]))
+            lists[random.randrange(len(lists))] = random.choices(random.choice(kinds), k=size)
+        return [[signal.pop() + signal.pop() for _ in h] for h in H]
 
 
 STAGES = [name for name in vars(Stages) if not name.startswith("_")]

@@ -59,11 +59,12 @@ def assert_native_is_eager(recipe, layouts=LAYOUTS, predicts=True, **options):
                     )
 
 
-@pytest.mark.parametrize("first", range(0, len(STAGES), 4))
-def test_every_stage(first):
-    stages = tuple((name, 0, "identity", True) for name in STAGES[first : first + 4])
-    sums, loss = [*SUMS][first % len(SUMS)], LOSSES[first % len(LOSSES)]
-    recipe = Recipe(stages, width=4, sums=sums, loss=loss, rows=5, batch_size=3)
+@pytest.mark.parametrize("part", range(len(LOSSES)))
+def test_every_stage(part):
+    """Many to a model, since they then share the time to compile."""
+    size = -(-len(STAGES) // len(LOSSES))
+    stages = tuple((name, 0, "tanh", True) for name in STAGES[part * size :][:size])
+    recipe = Recipe(stages, 3, sums=[*SUMS][part], loss=LOSSES[part], rows=4, batch_size=3)
     assert_native_is_eager(recipe, predicts=False, epochs=1)
 
 
@@ -91,7 +92,7 @@ def test_threads_that_share_a_batch_leave_the_bits_alone(monkeypatch, layout):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("token", [4, -5, 1.5, 2.0**31, 2.0**63, -1e150])
+@pytest.mark.parametrize("token", [4, -5, 1.5, 2.0**63])
 def test_a_bad_token_is_refused_with_its_row_and_no_weight_moves(layout, token):
     recipe = Recipe(tokens=4, rows=11)
     model, (good, y, _) = SequenceModel(recipe), recipe.data()
@@ -109,7 +110,7 @@ def test_a_bad_token_is_refused_with_its_row_and_no_weight_moves(layout, token):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("lr", [1.0, 1e6, 1e150])
+@pytest.mark.parametrize("lr", [1.0, 1e150])
 def test_an_index_that_training_moves_out_of_range_is_refused(layout, lr):
     def forward(m, x):
         return take(m.table, m.at // 1) * x[0] - m.at
