@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .. import ops
 from ..value import Value
 from .composites import Composite
-from .formula import Formula, definition
+from .formula import Formula, definition, lacks_bias, subscript
 from .graph import Graph
 from .text import number
 
@@ -34,7 +34,7 @@ def operation(graph: Graph, node: Value, digits: int) -> str | None:
     if rule is ops.select and not isinstance(operands[0], Value):
         a, b = [_HOLE if isinstance(x, Value) else Formula.of(x, digits) for x in operands[1:]]
         return f"where({bool(operands[0])}, {a.text}, {b.text})"
-    if rule is ops.DOT and type(operands[-1]) is float and not operands[-1]:
+    if rule is ops.DOT and lacks_bias(node):
         return "Σ w·x"
     if rule.variadic or len(node.inputs) == len(operands):
         return _WORDS.get(rule) or _SIGNS.get(rule.symbol or "", rule.symbol or rule.name)
@@ -49,12 +49,20 @@ def operation(graph: Graph, node: Value, digits: int) -> str | None:
 def details(graph: Graph, node: Value, digits: int) -> list[tuple[str, str]]:
     """Further rows of the node's box, each a caption and its numbers, such as a softmax's p."""
     rows = node.rows() if isinstance(node, Composite) else {}
+    if len(targets := rows.get("y", ())) > _MOST_IN_A_ROW:  # the true class is the one to see
+        k = max(range(len(targets)), key=targets.__getitem__)
+        return [(letter, _one_of(letter, numbers, k, digits)) for letter, numbers in rows.items()]
     return [(caption, _listed(numbers, digits)) for caption, numbers in rows.items()]
 
 
 def edge_formula(graph: Graph, node: Value, index: int) -> str | None:
     """A short formula, such as p₀ − y₀, to stand before the number on the arrow from an input."""
     return node.letters(node._input_positions[index]) if isinstance(node, Composite) else None
+
+
+def _one_of(letter: str, numbers: Sequence[float], k: int, digits: int) -> str:
+    entry = f"{letter}{subscript(k)} = {number(numbers[k], digits)}"
+    return ", ".join(["…"] * (k > 0) + [entry] + ["…"] * (k < len(numbers) - 1))
 
 
 def _listed(numbers: Sequence[float], digits: int) -> str:

@@ -148,9 +148,9 @@ class Drawing:
             return _summary(box)
         node = box.nodes[0]
         operation = captions.operation(self.graph, node, self.digits)
-        if node.label is None:
-            return self.graph.names[node] if self.names_every_node else None, operation
-        return str(node.label), operation
+        is_wrt = node in self.lit and not any(x in self.lit for x in node.inputs)
+        is_named = node.label is not None or self.names_every_node or is_wrt
+        return self.graph.names[node] if is_named else None, operation
 
     def rows(self, box: Box) -> list[tuple[str, str, str]]:
         """Each row's caption, number and background."""

@@ -203,11 +203,17 @@ class Explanation:
             return Formula.named(self._name(node), self._digits)
         return node._number
 
+    def _has_names(self, node: Value, levels: int) -> bool:
+        """Whether spelling `node` out reaches a stop. Bare numbers say no more than its own."""
+        if not levels or len(node._operands) > 3:
+            return False
+        return any(self._routes.is_stop(x) or self._has_names(x, levels - 1) for x in node.inputs)
+
     def _spelled_out(self, node: Value, levels: int = 3) -> Formula | float:
         """A stop's name, or what an unlabelled node is made of, as far as that stays short."""
         if self._routes.is_stop(node):
             self._mentioned.add(node)
-        elif node._rule and levels and len(node._operands) <= 3:
+        elif self._has_names(node, levels):
             whole = definition(node, lambda x: self._spelled_out(x, levels - 1), self._digits)
             return whole if len(whole.text) < _LONGEST_FORMULA else node._number
         return self._symbol(node)

@@ -148,6 +148,10 @@ def operands_of(node: Value, formula_of: Callable[[Value], Formula | float]) -> 
     return [formula_of(x) if isinstance(x, Value) else x for x in node._operands]
 
 
+def lacks_bias(dot: Value) -> bool:
+    return type(dot._operands[-1]) is float and not dot._operands[-1]
+
+
 def definition(node: Value, formula_of: Callable[[Value], Formula | float], digits: int) -> Formula:
     """The operation that made `node`, on its operands' formulas."""
     if node._rule is None:
@@ -155,6 +159,12 @@ def definition(node: Value, formula_of: Callable[[Value], Formula | float], digi
     operands = operands_of(node, formula_of)
     if isinstance(node, SelfPrinting):
         return node.formula([Formula.of(x, digits) for x in operands], digits)
+    if node._rule is ops.DOT and len(operands) > 1 and lacks_bias(node):
+        count = len(operands) // 2
+        pairs = zip(operands[:count], operands[count:-1], strict=True)
+        if len(operands) > _MOST_OPERANDS:
+            return call("dot", [Formula.of(x, digits) for x in operands[:-1]], digits)
+        return printed(ops.TOTAL, [printed(ops.multiply, pair, digits) for pair in pairs], digits)
     return printed(node._rule, operands, digits)
 
 
