@@ -24,7 +24,7 @@ def take(table: Any, index: Any) -> Any:
 
     `index` may be a `Value`, and then compiles to one path for every index. Negative ones count
     from the end. One that is not whole, or is out of range, is an `IndexError`. A sequence of
-    indices gives as many entries.
+    indices gives as many entries. A row is a new list or array, of the same entries.
 
     >>> take([[1.0, 2.0], [3.0, 4.0]], Value(-1.0))
     [3.0, 4.0]
@@ -53,7 +53,16 @@ def take(table: Any, index: Any) -> Any:
             return [_record(position, (position, *column)) for column in columns]
         if _are_alike(rows):
             return _choose(rows, position)
-    return table[int(index)]
+    return _copied(table[int(index)])
+
+
+def _copied(row: Any) -> Any:
+    """A traced row is new, so editing an eager one must not edit the table either."""
+    if isinstance(row, np.ndarray):
+        return row.copy()
+    if isinstance(row, list) or type(row) is tuple:
+        return _like(row, list(map(_copied, row)))
+    return row
 
 
 def entry_at(position: Value, column: Sequence[Any]) -> Value:

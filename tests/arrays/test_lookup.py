@@ -67,3 +67,14 @@ def test_a_table_must_be_a_sequence():
 def test_a_mask_is_not_taken_for_positions(mask):
     with pytest.raises(TypeError, match=r"table\[mask\]"):
         take([1.0, 2.0], mask)
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_editing_a_row_leaves_the_table_alone(wrap, kind):
+    def f(x, i):
+        table = kind([[x, 2 * x], [3 * x, 4 * x]])
+        row = take(table, i)
+        row[0] += 10 * x
+        return row[0] + take(table, i)[0]
+
+    assert wrap(grad(f))(1.0, 1.0) == 16
