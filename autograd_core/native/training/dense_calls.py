@@ -9,59 +9,71 @@ import numpy as np
 from ... import ops
 from .context import Call
 from .dense import Dots, Outer, Product
-from .groups import Group
-from .placement import PADDING, Placement, Run
-from .sums import WeightedSum
+from .graph import NO_BIAS, Block
+from .kernels import Accumulate
+from .placement import Placement, is_run
 from .tuning import is_better_by_output, is_worth_prefetching, thread_cuts
+from .uses import over_uses
 
 
 def add_dense(
-    place: Placement, group: Group, row_width: int, whole_batch: int
+    place: Placement, block: Block, row_width: int, whole_batch: int, is_only_block: bool
 ) -> tuple[int, int] | None:
-    """A matrix product for sums that share their inputs.
+    """A matrix product for sums that share their inputs or their weights.
 
     `row_width` is that of the data, and `whole_batch` the size of a batch that is too small to
     share between threads by rows, or else 0. A block that prefetches the data returns the offset
     of its lookahead cells and the index of its forward call.
     """
-    sums = [node for node in group.nodes if isinstance(node, WeightedSum)]
-    source = place.side_by_side(sums[0].inputs.tolist())
-    weights = np.stack([node.weights for node in sums])
-    n_out, n_in = weights.shape
+    weights, biases, inputs = block.matrix.weights, block.matrix.biases, block.inputs
+    (n_out, n_in), count = weights.shape, len(inputs)
+    order = np.argsort(place.offset_of[inputs[0]])
+    if is_only_block and is_run(place.offset_of[inputs[:, order]]):
+        weights, inputs = weights[:, order], inputs[:, order]  # so that the inputs need not move
+    source = place.evenly_spaced(inputs)
     by_output = is_better_by_output(n_in, n_out, place.lanes, bool(source.adjoint))
-    biases = [PADDING if node.bias is None else node.bias for node in sums]
-    leaves = np.concatenate([weights.ravel(), biases]) - place.structure.n_inputs
-    is_trained = place.is_trained[np.maximum(leaves, PADDING)].any()
-    result = place.define(group.slots, bool(source.adjoint or is_trained), place.lanes)
+    if place.has_region(weights) != place.has_region(weights.T):  # tied weights keep one cell
+        by_output = place.has_region(weights)
+    is_trained = place.is_active(weights) or place.is_active(biases[biases != NO_BIAS])
+    result = place.define_rows(block.slots, bool(source.adjoint or is_trained), place.lanes)
     cycles = n_in * n_out / place.lanes / 2
-    place.cost += cycles
+    place.cost += cycles * count
 
-    cuts = [0, n_out] if by_output else thread_cuts(n_out, cycles, whole_batch)
+    is_plain = is_only_block and count == 1
+    cuts = thread_cuts(n_out, cycles, whole_batch) if is_plain and not by_output else [0, n_out]
     there, back = (Dots, Product) if by_output else (Product, Dots)
-    zero_factors = sums[0].product is ops.chain
+    zero_factors = block.product is ops.chain
     may_prefetch = is_worth_prefetching(source.offset, n_in, row_width)
-    may_prefetch &= not (by_output or zero_factors)
+    may_prefetch &= is_plain and not (by_output or zero_factors)
     prefetcher = None
     outers: list[Call] = []
     to_inputs = []
     for start, stop in pairwise(cuts):
-        part, width = Run(result.offset + start, result.adjoint + start), stop - start
+        sums, adjoints, width = result.offset + start, result.adjoint + start, stop - start
         matrix = place.region(weights[start:stop] if by_output else weights[start:stop].T)
         bias = place.region(biases[start:stop])
-        offsets = (source.offset, matrix.offset, part.offset, bias.offset)
-        place.forward.append(Call(there(n_in, width, False, zero_factors), offsets, start > 0))
-        place.pass_to_weights(part, bias, width)
+        kernel = over_uses(
+            there(n_in, width, False, zero_factors), count, (source.pitch, result.pitch)
+        )
+        offsets = (source.offset, matrix.offset, sums, bias.offset)
+        place.forward.append(Call(kernel, offsets, start > 0))
+        if bias.adjoint:
+            place.is_read_alone[place.regions[bias.offset]] = True
+            kernel = over_uses(Accumulate(width, "weights", False), count, (result.pitch, 0))
+            place.backward.append(Call(kernel, (adjoints, bias.offset, 0)))
         if matrix.adjoint:
             if prefetches := may_prefetch and not start:
                 prefetcher = place.allocate(3, active=False).offset, len(place.forward) - 1
+            factors, pitches = (source.offset, adjoints), (source.pitch, result.pitch)
+            outer = Outer(n_in, width, False, prefetches)
             if by_output:
-                outer, factors = Outer(width, n_in, False, False), (part.adjoint, source.offset)
-            else:
-                outer = Outer(n_in, width, False, prefetches)
-                factors = (source.offset, part.adjoint)
-            outers.append(Call(outer, (*factors, matrix.offset), bool(outers)))
+                outer = Outer(width, n_in, False, False)
+                factors, pitches = factors[::-1], pitches[::-1]
+            kernel = over_uses(outer, count, pitches)
+            outers.append(Call(kernel, (*factors, matrix.offset), bool(outers)))
         if source.adjoint:
-            offsets = (part.adjoint, matrix.offset, source.adjoint, 0)
-            to_inputs.append(Call(back(width, n_in, backward=True), offsets))
+            pitches = (result.pitch, source.adjoint_pitch)
+            kernel = over_uses(back(width, n_in, backward=True), count, pitches)
+            to_inputs.append(Call(kernel, (adjoints, matrix.offset, source.adjoint, 0)))
     place.backward += outers[::-1] + to_inputs  # the inputs' run first: `outers` may update
     return prefetcher

@@ -12,12 +12,15 @@ from ...rule import Primitive
 from ...tracing.passes import evaluate, find_activity
 from ...tracing.sweep import reverse_sweep
 from ..codegen.ir import Int, Mode, Pointer
+from ..codegen.machine import round_up
 from ..codegen.real import Real
 from .context import Context, add_to, lanes_for
 
 _MOST_INTERLEAVED = 4
-# An operand of a vector loop: a run of cells in the row, one cell for all lanes, or weights.
-Source = Literal["row", "one", "weights"]
+# An operand of a vector loop: a run of cells in the row, one cell there for all lanes, or the
+# same two among the weights.
+Source = Literal["row", "one", "weights", "weight"]
+IN_STORE = ("weights", "weight")
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,15 @@ class Map:
         with function.loop(context.rows) as sample, function.loop(self.width, lanes) as lane:
             live_lanes = function.integer(self.width - lane).at_most(lanes)
             row = context.row(sample)
-            loaded = [
-                (row + offset).load(Real).broadcast(lanes)
-                if source == "one"
-                else ((row if source == "row" else context.store) + offset + lane).load(Real, lanes)
+            starts = [
+                (context.store if source in IN_STORE else row) + offset
                 for source, offset in zip(self.sources, offsets, strict=False)
+            ]
+            loaded = [
+                start.load(Real).broadcast(lanes)
+                if source in ("one", "weight")
+                else (start + lane).load(Real, lanes)
+                for source, start in zip(self.sources, starts, strict=True)
             ]
             with function.using(Mode(live_lanes=live_lanes)):
                 values = [*loaded, *evaluate(self.steps, loaded.__getitem__).values()]
@@ -90,7 +97,9 @@ class Accumulate:
         if self.destination == "weights":
             with function.loop(self.width, lanes) as lane:
                 (over_samples,) = function.fold(
-                    context.rows, zero, lambda i, sums: [sums[0] + term(context.row(i), lane)]
+                    context.rows,
+                    zero,
+                    lambda i, sums: [sums[0] + term(context.work + i * context.pitches[0], lane)],
                 )
                 add_to(context.grads + destination + lane, over_samples)
             return
@@ -103,27 +112,60 @@ class Accumulate:
                 (over_lanes,) = function.fold(
                     self.width, zero, lambda lane, sums: [sums[0] + term(row, lane)], step=lanes
                 )
-                add_to(row + destination, over_lanes.across(ops.add))
+                start = context.grads if self.destination == "weight" else row
+                add_to(start + destination, over_lanes.across(ops.add))
 
 
 @dataclass(frozen=True)
 class Move:
-    """Copy or add scattered cells. Arguments: a count, then that many (from, to) pairs."""
+    """Between a tied weight's cells. Arguments: a count, then that many (from, to) pairs."""
 
-    within: Literal["work", "store", "grads"]
+    within: Literal["store", "grads"]
     adds: bool
 
     def emit(self, context: Context) -> None:
-        function, in_rows = context.function, self.within == "work"
-        with function.loop(context.rows if in_rows else 1) as sample:
-            base = context.row(sample) if in_rows else getattr(context, self.within)
-            with function.loop(context.arguments[0]) as pair:
-                source, destination = (base + context.arguments[2 * pair + i] for i in (1, 2))
-                if self.adds:
-                    add_to(destination, source.load(Real))
-                    source.store(context.zero(1))
-                else:
-                    destination.store(source.load(Real))
+        base = getattr(context, self.within)
+        with context.function.loop(context.arguments[0]) as pair:
+            source, destination = (base + context.arguments[2 * pair + i] for i in (1, 2))
+            if self.adds:
+                add_to(destination, source.load(Real))
+                source.store(context.zero(1))
+            else:
+                destination.store(source.load(Real))
+
+
+@dataclass(frozen=True)
+class Take:
+    """Copy `count` chosen rows of a table, or add to their gradients.
+
+    Offsets: the positions, the table, the copies. Backward, the last two are their gradients'.
+    """
+
+    count: int
+    height: int
+    width: int
+    in_store: bool
+    backward: bool
+
+    def emit(self, context: Context) -> None:
+        function, (positions, table, copies) = context.function, context.offsets(3)
+        weights = context.grads if self.backward else context.store
+        pitch = round_up(self.width, context.lanes) if self.in_store else self.width
+        whole, last = self.width - self.width % context.lanes, self.height - 1.0
+        with function.loop(context.rows) as sample, function.loop(self.count) as use:
+            row = context.row(sample)
+            # A bad position is reported only after the code has run. Here nan becomes 0.
+            position = (row + positions + use).load(Real)
+            position = (position > 0.0).choose(position, 0.0)
+            index = (position < last).choose(position, last).cast("fptosi", Int)
+            chosen = (weights if self.in_store else row) + table + index * pitch
+            copy = row + copies + use * self.width
+            for start, stop, lanes in [(0, whole, context.lanes), (whole, self.width, 1)]:
+                with function.loop(stop, lanes, start) as column:
+                    if self.backward:
+                        add_to(chosen + column, (copy + column).load(Real, lanes))
+                    else:
+                        (copy + column).store((chosen + column).load(Real, lanes))
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...tracing.tape import Slots, Structure
 from ..codegen.machine import round_up
 from .context import Call, lanes_for
-from .kernels import Accumulate, Map, Move
+from .gather import Gather, gather_calls
 
 PADDING = -1
 
@@ -23,17 +24,31 @@ class Run:
     adjoint: int
 
 
+@dataclass(frozen=True)
+class Rows:
+    """Evenly spaced runs, one for each use of a matrix."""
+
+    offset: int
+    adjoint: int
+    pitch: int
+    adjoint_pitch: int
+
+
 class Placement:
     """Hands out cells, and collects the calls that fill them."""
 
-    def __init__(self, structure: Structure, trained: Slots, lanes: int) -> None:
+    def __init__(self, structure: Structure, n_slots: int, trained: Slots, lanes: int) -> None:
         self.structure, self.lanes = structure, lanes
         self.is_trained = np.zeros(structure.first_step + len(trained) + 1, dtype=bool)
         self.is_trained[trained] = True
+        self.is_read_alone = np.zeros_like(self.is_trained)  # by anything but a matrix product
         self.row_size = self.adjoints = self.cells = 0
         self.cost = 4.0 + structure.n_inputs / lanes  # rough cycles for one sample's forward pass
-        self.places: dict[int, tuple[Run, int]] = {}  # slot -> its run, and its lane there
+        self.offset_of = np.zeros(n_slots, np.int64)
+        self.adjoint_of = np.zeros(n_slots, np.int64)
+        self.cell_of = np.full(len(self.is_trained), PADDING)  # by leaf
         self.regions: dict[int, Slots] = {}  # first cell -> the leaf in each cell
+        self._known_regions: dict[bytes, Run] = {}
         self.forward: list[Call] = []
         self.backward: list[Call] = []  # to be run last to first
 
@@ -45,27 +60,61 @@ class Placement:
             self.adjoints = round_up(self.adjoints + width, lanes)
         return Run(offset, -self.adjoints if active else 0)
 
-    def define(self, slots: Sequence[int], active: bool, lanes: int | None = None) -> Run:
+    def define(self, slots: Slots, active: bool, lanes: int | None = None) -> Run:
         run = self.allocate(len(slots), active, lanes)
-        self.places |= {slot: (run, lane) for lane, slot in enumerate(slots)}
+        self._assign(slots, run, np.arange(len(slots)))
         return run
 
-    def define_inputs(self, width: int) -> int:
-        """The offset of the tape's next `width` inputs."""
-        first = len(self.places)
-        return self.define(range(first, first + width), active=False, lanes=self.lanes).offset
+    def define_rows(self, slots: Slots, active: bool, lanes: int) -> Rows:
+        """Cells for a table of slots, with each of its rows padded to a multiple of `lanes`."""
+        rows, cells = self._allocate_rows(slots, active, lanes)
+        self._assign(slots, rows, cells)
+        return rows
 
-    def is_weight(self, slot: int) -> bool:
-        return self.structure.n_inputs <= slot < self.structure.first_step
+    def _allocate_rows(self, slots: Slots, active: bool, lanes: int) -> tuple[Rows, Slots]:
+        (count, width), pitch = slots.shape, round_up(slots.shape[1], lanes)
+        run = self.allocate(count * pitch, active)
+        cells = pitch * np.arange(count)[:, None] + np.arange(width)
+        return Rows(run.offset, run.adjoint, pitch, pitch), cells
 
-    def region(self, slots: Slots | Sequence[int]) -> Run:
+    def _assign(self, slots: Slots, first: Run | Rows, cells: Slots) -> None:
+        self.offset_of[slots] = first.offset + cells
+        self.adjoint_of[slots] = first.adjoint and first.adjoint + cells
+
+    def is_leaf(self, slots: Slots) -> NDArray[np.bool_]:
+        return (slots >= self.structure.n_inputs) & (slots < self.structure.first_step)
+
+    def is_active(self, slots: Slots) -> bool:
+        """Whether any of `slots` needs a gradient."""
+        leaves = slots[self.is_leaf(slots)] - self.structure.n_inputs
+        return bool(self.adjoint_of[slots].any() or self.is_trained[leaves].any())
+
+    def region(self, slots: Slots) -> Run:
         """Cells of the weights for `slots`, a vector or matrix. Its `adjoint` is a mere flag."""
+        leaves = self._padded(slots)
+        if (key := leaves.tobytes()) not in self._known_regions:
+            self._known_regions[key] = Run(self.cells, bool(self.is_trained[leaves].any()))
+            self.regions[self.cells] = leaves
+            self.cell_of[leaves] = self.cells + np.arange(len(leaves))
+            self.cells += len(leaves)
+        return self._known_regions[key]
+
+    def has_region(self, slots: Slots) -> bool:
+        return self._padded(slots).tobytes() in self._known_regions
+
+    def _padded(self, slots: Slots) -> Slots:
         matrix = np.atleast_2d(slots)
         padded = np.full((len(matrix), round_up(matrix.shape[1], self.lanes)), PADDING)
         padded[:, : matrix.shape[1]] = np.maximum(matrix - self.structure.n_inputs, PADDING)
-        offset, self.cells = self.cells, self.cells + padded.size
-        self.regions[offset] = padded.ravel()
-        return Run(offset, bool(self.is_trained[padded].any()))
+        return padded.ravel()
+
+    def weight_cells(self, slots: Slots) -> Slots:
+        """The cell of each of these leaves. Those that have none yet are put side by side."""
+        leaves = slots - self.structure.n_inputs
+        self.is_read_alone[leaves] = True
+        if len(new := slots[self.cell_of[leaves] == PADDING]):
+            self.region(new[np.sort(np.unique(new, return_index=True)[1])])
+        return self.cell_of[leaves]
 
     def leaves(self) -> Slots:
         """The leaf in each cell of the weights."""
@@ -76,40 +125,67 @@ class Placement:
         leaves = self.leaves()
         return np.bincount(leaves[leaves != PADDING], minlength=len(self.is_trained))
 
-    def side_by_side(self, slots: Sequence[int]) -> Run:
+    def found(self, slots: Slots) -> Run | None:
+        """The run of the row that holds `slots`, if there is one."""
+        offsets, adjoints = self.offset_of[slots], self.adjoint_of[slots]
+        if self.is_leaf(slots).any() or not is_run(offsets):
+            return None
+        if adjoints.any() and not (adjoints.all() and is_run(adjoints)):
+            return None
+        return Run(int(offsets[0]), int(adjoints[0]))
+
+    def side_by_side(self, slots: Slots) -> Run:
         """A run of the row that holds `slots`: the place where they are, or else a copy."""
-        if weights := list(dict.fromkeys(filter(self.is_weight, slots))):
-            self._lift(weights)
-        places = [self.places[slot] for slot in slots]
-        home, first = places[0]
-        if all(run is home and lane == first + i for i, (run, lane) in enumerate(places)):
-            return Run(home.offset + first, home.adjoint and home.adjoint + first)
-        copy = self.allocate(len(slots), active=any(run.adjoint for run, _ in places))
-        there = [(run.offset + lane, copy.offset + i) for i, (run, lane) in enumerate(places)]
-        back = [
-            (copy.adjoint + i, run.adjoint + lane)
-            for i, (run, lane) in enumerate(places)
-            if run.adjoint
-        ]
-        self.forward += moves(Move("work", adds=False), there)
-        self.backward += moves(Move("work", adds=True), back)
-        self.cost += 2 * len(slots)
+        if run := self.found(slots):
+            return run
+        copy = self.allocate(len(slots), self.is_active(slots))
+        self.gather("copy", slots, copy, np.arange(len(slots)))
         return copy
 
-    def pass_to_weights(self, run: Run, region: Run, width: int) -> None:
-        if region.adjoint:
-            kernel = Accumulate(width, "weights", has_slope=False)
-            self.backward.append(Call(kernel, (run.adjoint, region.offset, 0)))
+    def evenly_spaced(self, slots: Slots) -> Rows:
+        """Runs that hold the rows of a table of slots: where they are, or else copies."""
+        if len(slots) == 1:
+            run = self.side_by_side(slots[0])
+            return Rows(run.offset, run.adjoint, 0, 0)
+        offsets, adjoints = self.offset_of[slots], self.adjoint_of[slots]
+        pitch, adjoint_pitch = (int(x[1, 0] - x[0, 0]) for x in (offsets, adjoints))
+        fits = pitch > 0 and not self.is_leaf(slots).any() and _is_grid(offsets)
+        if adjoints.any():  # whole vectors are added to these, which must not overlap
+            is_apart = abs(adjoint_pitch) >= round_up(slots.shape[1], self.lanes)
+            fits = fits and is_apart and bool(adjoints.all()) and _is_grid(adjoints)
+        if fits:
+            return Rows(int(offsets[0, 0]), int(adjoints[0, 0]), pitch, adjoint_pitch)
+        active = self.is_active(slots)
+        copy, cells = self._allocate_rows(slots, active, self.lanes if active else 1)
+        self.gather("copy", slots.ravel(), copy, cells.ravel())
+        return copy
 
-    def _lift(self, weights: list[int]) -> None:
-        """Copy weights into the row, for a kernel that reads only from there."""
-        region = self.region(weights)
-        run = self.define(weights, bool(region.adjoint))
-        copy = Map(len(weights), ("weights",), (), (0,), ())
-        self.forward.append(Call(copy, (region.offset, run.offset)))
-        self.pass_to_weights(run, region, len(weights))
+    def gather(
+        self, action: Literal["copy", "add", "maximum"], slots: Slots, to: Run | Rows, cells: Slots
+    ) -> None:
+        """Bring each of `slots` to its cell, counting from `to`, and its gradient back."""
+        is_leaf = self.is_leaf(slots)
+        weights, inside = self.weight_cells(slots[is_leaf]), slots[~is_leaf]
+        self.add_terms(Gather(action, "store"), to.offset + cells[is_leaf], weights)
+        self.add_terms(Gather(action), to.offset + cells[~is_leaf], self.offset_of[inside])
+        if to.adjoint:
+            trained = self.is_trained[slots[is_leaf] - self.structure.n_inputs]
+            kernel = Gather("add", destination="grads", backward=True)
+            self.add_terms(kernel, weights[trained], to.adjoint + cells[is_leaf][trained])
+            active = (adjoints := self.adjoint_of[inside]) != 0
+            kernel = Gather("add", backward=True)
+            self.add_terms(kernel, adjoints[active], to.adjoint + cells[~is_leaf][active])
+
+    def add_terms(self, kernel: Gather, destinations: Slots, *factors: Slots) -> None:
+        if len(destinations):
+            calls = gather_calls(kernel, np.stack([destinations, *factors]), self.lanes)
+            (self.backward if kernel.backward else self.forward).extend(calls)
+            self.cost += 0 if kernel.backward else sum(len(call.arguments) for call in calls)
 
 
-def moves(kernel: Move, pairs: Slots | Sequence[tuple[int, int]]) -> list[Call]:
-    """A call that copies between `pairs` of cells, if there are any."""
-    return [Call(kernel, [len(pairs), *np.ravel(pairs).tolist()])] if len(pairs) else []
+def is_run(cells: Slots) -> bool:
+    return bool((np.diff(cells) == 1).all())
+
+
+def _is_grid(cells: Slots) -> bool:
+    return is_run(cells) and not np.diff(cells[:, 0], 2).any()

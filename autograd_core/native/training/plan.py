@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from ...tracing.lookups import without_lookups
 from ...tracing.tape import Slots, Structure
 from ...tracing.trace import collector_paused
 from ..codegen.machine import CACHE_LINE, Target, round_up
-from .calls import add_map, add_reduction
+from .calls import add_lookup, add_map, add_products, add_reduction
 from .context import Call, Kernel, Layout
 from .dense_calls import add_dense
-from .groups import Group, find_groups, fuse
+from .graph import Block, Elementwise, Lookup, Products, Reduction
+from .grouping import find_graph, find_runs
 from .kernels import Map
 from .placement import Placement
 from .schedule import fuse_updates, look_ahead, remaining_updates
-from .sums import Node, Step, WeightedSum, find_sums
 from .update import BeginUpdate
+from .uses import OverUses, by_longer_side, join_outers
 
 _TILE_ROWS = 24  # many register tiles divide it
 _LONGEST_WHOLE_BATCH = 128  # one that is worth keeping in one tile, to fuse its update
@@ -54,6 +53,8 @@ class Plan:
 def _describe(kernel: Kernel) -> str:
     if isinstance(kernel, Map):
         return f"Map(width={kernel.width}): {', '.join(rule.name for _, rule, _ in kernel.steps)}"
+    if isinstance(kernel, OverUses):
+        return f"{_describe(kernel.kernel)} over {kernel.count} uses"
     settings = [f"{name}={x!r}" for name, x in vars(kernel).items() if not isinstance(x, bool)]
     return f"{type(kernel).__name__}({', '.join(settings)})"
 
@@ -72,24 +73,32 @@ def make_plan(
     `trained` is an int64 array of leaves. Leaves count through the tape's live `Value`s, its
     constants, and then any trained `Value`s that it does not use.
     """
-    structure = without_lookups(structure)
     trained_leaves = np.frombuffer(trained, np.int64)
-    place = Placement(structure, trained_leaves, target.lanes)
-    input_offsets = tuple(place.define_inputs(width) for width in input_widths)
+    graph = find_graph(structure, input_widths)
+    place = Placement(structure, graph.size, trained_leaves, target.lanes)
+    inputs = np.split(np.arange(structure.n_inputs), np.cumsum(input_widths)[:-1])
+    input_offsets = tuple(place.define(slots, False, target.lanes).offset for slots in inputs)
     whole_batch = batch_size if batch_size and batch_size <= _LONGEST_WHOLE_BATCH else 0
 
-    nodes = find_sums(structure)
-    runs = fuse(find_groups(nodes, input_widths))
-    uses = _count_uses(structure, nodes, runs)
+    reads = graph.count_reads()
+    blocks_of = Counter(group.matrix for group in graph.groups if isinstance(group, Block))
     lookahead = first_product = 0
-    for run in runs:
-        if run[0].is_elementwise:
-            add_map(place, run, uses)
-        elif isinstance(run[0].nodes[0], Step):
-            add_reduction(place, run[0])
-        elif prefetcher := add_dense(place, run[0], input_widths[0], whole_batch):
-            lookahead, first_product = prefetcher
-    outputs = place.side_by_side(structure.outputs)
+    for run in find_runs(graph.groups):
+        match group := run[0]:
+            case Elementwise():
+                add_map(place, [x for x in run if isinstance(x, Elementwise)], reads)
+            case Reduction():
+                add_reduction(place, group)
+            case Products():
+                add_products(place, group)
+            case Lookup():
+                add_lookup(place, group)
+            case Block():
+                is_only = blocks_of[group.matrix] == 1
+                row_width = 0 if lookahead else input_widths[0]  # one block prefetches
+                if prefetcher := add_dense(place, group, row_width, whole_batch, is_only):
+                    lookahead, first_product = prefetcher
+    outputs = place.side_by_side(np.array(structure.outputs, np.int64))
     # Decay and momentum move a weight even if the tape never uses it.
     if len(idle := trained_leaves[place.copies()[trained_leaves] == 0]):
         place.region(idle + structure.n_inputs)
@@ -99,15 +108,16 @@ def make_plan(
     most_rows = max(1, _TILE_CELLS // pitch)
     usual_rows = _TILE_ROWS * (2 if target.lanes == 8 else 1)  # such machines have larger caches
     tile = whole_batch if 0 < whole_batch <= most_rows else min(usual_rows, most_rows)
-    cells = _odd_lines(place.cells)
+    cells = _odd_lines(place.cells + target.lanes)  # a run of weights may start anywhere
     layout = Layout(target, tile, pitch, adjoints, cells, input_widths, input_offsets, lookahead)
 
     leaves = place.leaves()
     home_of = np.zeros(len(place.is_trained), np.int64)
     home_of[leaves] = np.arange(len(leaves))
-    forward, backward, update = place.forward, place.backward[::-1], []
+    forward = list(by_longer_side(place.forward, tile))
+    backward, update = list(by_longer_side(join_outers(place.backward[::-1]), tile)), []
     if batch_size:
-        fused = fuse_updates(place, backward) if tile == batch_size else set()
+        fused = fuse_updates(place, backward, tile) if tile == batch_size else set()
         update = remaining_updates(place, fused, home_of)
         if batch_size == 1 and lookahead:
             look_ahead(forward, backward, first_product)
@@ -124,18 +134,6 @@ def make_plan(
         outputs.adjoint,
         place.cost,
     )
-
-
-def _count_uses(
-    structure: Structure, nodes: Mapping[int, Node], runs: list[list[Group]]
-) -> Counter[int]:
-    uses = Counter(structure.outputs)
-    for node in nodes.values():
-        uses.update(node.operands if isinstance(node, Step) else ())
-    for run in runs:
-        if isinstance(first := run[0].nodes[0], WeightedSum):  # a block reads its inputs once
-            uses.update(first.inputs.tolist())
-    return uses
 
 
 def _odd_lines(cells: int) -> int:

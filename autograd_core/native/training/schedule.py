@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -11,19 +12,32 @@ from .context import Call
 from .dense import Outer
 from .kernels import Move
 from .lookahead import FinishProduct, UpdateAndLookAhead
-from .placement import PADDING, Placement, moves
+from .placement import PADDING, Placement
 from .update import Update
+from .uses import OverUses, inner_kernel
 
 
-def fuse_updates(place: Placement, backward: list[Call]) -> set[int]:
-    """Let a block update its own weights if it alone uses them. Returns those regions."""
-    is_alone = place.is_trained & (place.copies() == 1)
+def fuse_updates(place: Placement, backward: list[Call], tile: int) -> set[int]:
+    """Let a call update a matrix if it alone makes that gradient. Returns those regions."""
+    is_alone = place.is_trained & (place.copies() == 1) & ~place.is_read_alone
     is_alone[PADDING] = True
+    makers = Counter(
+        call.arguments[-1] for call in backward if isinstance(inner_kernel(call), Outer)
+    )
     fused = set()
     for index, call in enumerate(backward):
-        if isinstance(call.kernel, Outer) and is_alone[place.regions[call.arguments[-1]]].all():
-            backward[index] = replace(call, kernel=replace(call.kernel, updates=True))
-            fused.add(call.arguments[-1])
+        if not isinstance(outer := inner_kernel(call), Outer):
+            continue
+        region, kernel = call.arguments[-1], replace(outer, updates=True)
+        if makers[region] > 1 or not is_alone[place.regions[region]].all():
+            continue
+        if not isinstance(call.kernel, OverUses):
+            backward[index] = replace(call, kernel=kernel)
+        elif tile == 1:
+            backward[index] = replace(call, kernel=replace(call.kernel, kernel=kernel))
+        else:
+            continue
+        fused.add(region)
     return fused
 
 
@@ -46,13 +60,17 @@ def remaining_updates(place: Placement, fused: set[int], home_of: Slots) -> list
             ranges[-1][1] += len(region)
         else:
             ranges.append([start, start + len(region)])
-    # A tied weight has a cell for each use. Their gradients meet at its home.
+    # A weight that is needed in two layouts has a cell in each. Their gradients meet at its home.
     leaves = place.leaves()
     homes = home_of[leaves]
     copies = np.flatnonzero(place.is_trained[leaves] & (homes != np.arange(len(leaves))))
     pairs = np.stack([copies, homes[copies]], axis=1)
     return [
-        *moves(Move("grads", adds=True), pairs),
+        *_moves(Move("grads", adds=True), pairs),
         *[Call(Update(), cells) for cells in ranges],
-        *moves(Move("store", adds=False), pairs[:, ::-1]),
+        *_moves(Move("store", adds=False), pairs[:, ::-1]),
     ]
+
+
+def _moves(kernel: Move, pairs: Slots) -> list[Call]:
+    return [Call(kernel, [len(pairs), *pairs.ravel().tolist()])] if len(pairs) else []
