@@ -18,7 +18,8 @@ from .context import Call, lanes_for
 from .gather import Fill, Gather
 from .graph import Elementwise, Lookup, Products, Reduction
 from .kernels import IN_STORE, Accumulate, Distribute, Map, Reduce, Source, Take
-from .placement import Placement, Run, is_run
+from .placement import Placement, is_run
+from .weights import Run
 
 _PLAIN_EDGES = {(ops.subtract, 0), *product((ops.add, ops.multiply), (0, 1))}
 

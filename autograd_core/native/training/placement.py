@@ -1,4 +1,4 @@
-"""Where each number lives: in a sample's row, or among the weights."""
+"""Where each number lives in a sample's row."""
 
 from __future__ import annotations
 
@@ -12,16 +12,7 @@ from ...tracing.tape import Slots, Structure
 from ..codegen.machine import round_up
 from .context import Call, lanes_for
 from .gather import Gather, gather_calls
-
-PADDING = -1
-
-
-@dataclass(frozen=True)
-class Run:
-    """Adjacent cells of a row. `adjoint` is 0 where no gradient is needed."""
-
-    offset: int
-    adjoint: int
+from .weights import Run, WeightCells
 
 
 @dataclass(frozen=True)
@@ -34,21 +25,15 @@ class Rows:
     adjoint_pitch: int
 
 
-class Placement:
+class Placement(WeightCells):
     """Hands out cells, and collects the calls that fill them."""
 
     def __init__(self, structure: Structure, n_slots: int, trained: Slots, lanes: int) -> None:
-        self.structure, self.lanes = structure, lanes
-        self.is_trained = np.zeros(structure.first_step + len(trained) + 1, dtype=bool)
-        self.is_trained[trained] = True
-        self.is_read_alone = np.zeros_like(self.is_trained)  # by anything but a matrix product
-        self.row_size = self.adjoints = self.cells = 0
+        super().__init__(structure, trained, lanes)
+        self.row_size = self.adjoints = 0
         self.cost = 4.0 + structure.n_inputs / lanes  # rough cycles for one sample's forward pass
         self.offset_of = np.zeros(n_slots, np.int64)
         self.adjoint_of = np.zeros(n_slots, np.int64)
-        self.cell_of = np.full(len(self.is_trained), PADDING)  # by leaf
-        self.regions: dict[int, Slots] = {}  # first cell -> the leaf in each cell
-        self._known_regions: dict[bytes, Run] = {}
         self.forward: list[Call] = []
         self.backward: list[Call] = []  # to be run last to first
 
@@ -88,42 +73,6 @@ class Placement:
         """Whether any of `slots` needs a gradient."""
         leaves = slots[self.is_leaf(slots)] - self.structure.n_inputs
         return bool(self.adjoint_of[slots].any() or self.is_trained[leaves].any())
-
-    def region(self, slots: Slots) -> Run:
-        """Cells of the weights for `slots`, a vector or matrix. Its `adjoint` is a mere flag."""
-        leaves = self._padded(slots)
-        if (key := leaves.tobytes()) not in self._known_regions:
-            self._known_regions[key] = Run(self.cells, bool(self.is_trained[leaves].any()))
-            self.regions[self.cells] = leaves
-            self.cell_of[leaves] = self.cells + np.arange(len(leaves))
-            self.cells += len(leaves)
-        return self._known_regions[key]
-
-    def has_region(self, slots: Slots) -> bool:
-        return self._padded(slots).tobytes() in self._known_regions
-
-    def _padded(self, slots: Slots) -> Slots:
-        matrix = np.atleast_2d(slots)
-        padded = np.full((len(matrix), round_up(matrix.shape[1], self.lanes)), PADDING)
-        padded[:, : matrix.shape[1]] = np.maximum(matrix - self.structure.n_inputs, PADDING)
-        return padded.ravel()
-
-    def weight_cells(self, slots: Slots) -> Slots:
-        """The cell of each of these leaves. Those that have none yet are put side by side."""
-        leaves = slots - self.structure.n_inputs
-        self.is_read_alone[leaves] = True
-        if len(new := slots[self.cell_of[leaves] == PADDING]):
-            self.region(new[np.sort(np.unique(new, return_index=True)[1])])
-        return self.cell_of[leaves]
-
-    def leaves(self) -> Slots:
-        """The leaf in each cell of the weights."""
-        return np.concatenate([np.empty(0, np.int64), *self.regions.values()])
-
-    def copies(self) -> Slots:
-        """How many cells each leaf has."""
-        leaves = self.leaves()
-        return np.bincount(leaves[leaves != PADDING], minlength=len(self.is_trained))
 
     def found(self, slots: Slots) -> Run | None:
         """The run of the row that holds `slots`, if there is one."""

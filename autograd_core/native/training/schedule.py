@@ -12,9 +12,10 @@ from .context import Call
 from .dense import Outer
 from .kernels import Move
 from .lookahead import FinishProduct, UpdateAndLookAhead
-from .placement import PADDING, Placement
+from .placement import Placement
 from .update import Update
 from .uses import OverUses, inner_kernel
+from .weights import PADDING, WeightCells
 
 
 def fuse_updates(place: Placement, backward: list[Call], tile: int) -> set[int]:
@@ -51,7 +52,7 @@ def look_ahead(forward: list[Call], backward: list[Call], product: int) -> None:
             backward[index] = Call(UpdateAndLookAhead(*shape), (*call.arguments, offsets[2]))
 
 
-def remaining_updates(place: Placement, fused: set[int], home_of: Slots) -> list[Call]:
+def remaining_updates(place: WeightCells, fused: set[int], home_of: Slots) -> list[Call]:
     ranges: list[list[int]] = []
     for start, region in place.regions.items():
         if start in fused or not place.is_trained[region].any():

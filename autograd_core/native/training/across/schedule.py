@@ -11,7 +11,7 @@ from ....tracing.tape import Slots, Structure
 from ...codegen.machine import Target
 from ...codegen.real import Real, sums_of_lanes
 from ..context import Context, Kernel, add_to
-from ..placement import Placement
+from ..weights import WeightCells
 from .tables import DUMP, FIRST_INPUT, ZERO, padded, sizes_and_table
 
 NOWHERE = -1  # in place of a slot, to pad a table
@@ -33,7 +33,7 @@ class Schedule:
     ) -> None:
         self.target, self.lanes, self.tile = target, target.lanes, tile
         self.vectors = tile // target.lanes  # in a cell
-        self.weights = Placement(structure, trained, target.lanes)
+        self.weights = WeightCells(structure, trained, target.lanes)
         self.regions: dict[object, int] = {}  # where each matrix and table starts in the weights
         self.drafts: list[Draft] = []
         self.undo: list[Callable[[], None]] = []  # each adds backward calls; run last to first
