@@ -11,15 +11,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import numpy as np
 from architectures_job import Job
 from architectures_ours import MODELS, convolutional, fit, recurrent, transformer
 from harness import SETTLE_SECONDS, print_header, print_machine, print_row, race, ratio
 
-from autograd_core.native.training.runner import Descent
+from nn.training.epochs import Training
 
 ROUNDS = 5
 TORCH_UPDATES = 20
@@ -77,25 +79,27 @@ class Timing:
 
 
 def take_turns(job: Job, form: str, peers: Mapping[str, Callable[[], object]]) -> Timing:
-    """Time each epoch of one `fit` but the first, and run the peers between the epochs."""
-    times: dict[str, list[float]] = {name: [] for name in ["ours", *peers]}
-    weight_bytes = 0
+    """Time each epoch of one `fit` but the first, and run the peers between the epochs.
 
-    def between_epochs(epoch: int, _: object) -> None:
+    A callback would not do for that: after one, `fit` traces the model again.
+    """
+    times: dict[str, list[float]] = {name: [] for name in ["ours", *peers]}
+    weight_bytes, run_epoch = 0, Training.run_epoch
+
+    def and_then_the_peers(training: Training, epoch: int, rows: Any) -> None:
         nonlocal start, weight_bytes
+        run_epoch(training, epoch, rows)
         times["ours"].append(time.perf_counter() - start)
-        if epoch == 0:
-            gc.collect()
-            [runner] = [x for x in gc.get_objects() if issubclass(type(x), Descent)]
-            weight_bytes = runner.store.nbytes
+        weight_bytes = training.engine.descent.store.nbytes
         if epoch < ROUNDS:
             for name, seconds in race(peers, rounds=1).items():
                 times[name].append(seconds)
             time.sleep(SETTLE_SECONDS if peers else 0)
         start = time.perf_counter()
 
-    start = time.perf_counter()
-    loss = fit(job, form, epochs=1 + ROUNDS, callback=between_epochs)
+    with mock.patch.object(Training, "run_epoch", and_then_the_peers):
+        start = time.perf_counter()
+        loss = fit(job, form, epochs=1 + ROUNDS)
     first = times["ours"].pop(0)
     medians = {name: statistics.median(seconds) for name, seconds in times.items()}
     return Timing(loss, first - medians["ours"], medians, weight_bytes)
