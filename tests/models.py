@@ -1,11 +1,14 @@
 """Models and data that several test files use."""
 
 import copy
+from contextlib import contextmanager
 
 import numpy as np
 
 import nn
+from autograd_core.native.training.choice import chosen_layout
 
+LAYOUTS = ["rows", "across"]
 XOR = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
 
 
@@ -40,6 +43,15 @@ class Custom(nn.Module):
 
     def forward(self, x):
         return self.function(self, x)
+
+
+@contextmanager
+def in_layout(layout):
+    token = chosen_layout.set(layout)
+    try:
+        yield
+    finally:
+        chosen_layout.reset(token)
 
 
 def assert_engines_agree(

@@ -12,7 +12,7 @@ import nn
 from autograd_core import Value, dot, total
 from autograd_core.native.training.runner import Descent
 from autograd_core.testing import expressions
-from tests.models import Custom, assert_engines_agree, data, weights_of
+from tests.models import LAYOUTS, Custom, assert_engines_agree, data, in_layout, weights_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:no weight gets any gradient")
 ACTIVATIONS = [ag.tanh, ag.sigmoid, ag.relu, ag.softplus, ag.sin, lambda u: u * ag.sigmoid(u)]
@@ -81,8 +81,14 @@ OPTIMIZERS = [
     st.sampled_from(OPTIMIZERS),
     st.sampled_from([slice(None), slice(None, None, 2), slice(-3, None)]),
     st.sampled_from(["mean", "sum"]),
+    st.sampled_from(LAYOUTS),
 )
-def test_generated_models(generated, rows, batch_size, optimizer, trained, reduction):
+def test_generated_models(generated, rows, batch_size, optimizer, trained, reduction, layout):
+    with in_layout(layout):
+        check_generated_model(generated, rows, batch_size, optimizer, trained, reduction)
+
+
+def check_generated_model(generated, rows, batch_size, optimizer, trained, reduction):
     model, n_in, n_out = generated
     X, y = data(rows, n_in, n_out)
     options = {
@@ -109,8 +115,13 @@ def test_generated_models(generated, rows, batch_size, optimizer, trained, reduc
     np.testing.assert_allclose(model.predict(X), eager, rtol=1e-9, atol=1e-12)
 
 
-@given(expressions(n_inputs=3), st.sampled_from([1, 3, 9]), st.integers(0, 99))
-def test_generated_scalar_graphs(expression, width, seed):
+@given(
+    expressions(n_inputs=3),
+    st.sampled_from([1, 3, 9]),
+    st.integers(0, 99),
+    st.sampled_from(LAYOUTS),
+)
+def test_generated_scalar_graphs(expression, width, seed, layout):
     X, y = data(4, width, width, seed)
     model = Custom(
         lambda m, x: [ag.atan(expression([v, m.shared, w])) for v, w in zip(x, m.w, strict=True)],
@@ -120,10 +131,11 @@ def test_generated_scalar_graphs(expression, width, seed):
     try:
         nn.fit(model, X, y, epochs=1, lr=1e-300, engine="eager")
     except nn.DivergenceError:
-        with pytest.raises(nn.DivergenceError):
+        with in_layout(layout), pytest.raises(nn.DivergenceError):
             nn.fit(model, X, y, epochs=1, lr=1e-300)
     else:
-        assert_engines_agree(model, X, y, epochs=1)
+        with in_layout(layout):
+            assert_engines_agree(model, X, y, epochs=1)
 
 
 @pytest.mark.parametrize("sizes", [[70, 9, 43, 1], [5, 200, 3], [300, 1], [33, 33, 33]])

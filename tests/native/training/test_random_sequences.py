@@ -12,25 +12,19 @@ from hypothesis import strategies as st
 import nn
 from autograd_core import Value, take
 from autograd_core.native.training import runner
-from autograd_core.native.training.choice import chosen_layout
 from tests.guard_pages import guard_every_buffer
-from tests.models import Custom, weights_of
+from tests.models import LAYOUTS, Custom, in_layout, weights_of
 from tests.native.training.sequences import LOSSES, STAGES, SUMS, Recipe, SequenceModel
 
 # Any other warning is an error, so a model that fell back to the eager engine would fail.
 pytestmark = pytest.mark.filterwarnings("ignore:no weight gets any gradient")
-LAYOUTS = ["rows", "across"]
 
 
 @contextmanager
 def guarded_layout(layout, at_end):
     """Gives a function that copies an array to between guard pages."""
-    token = chosen_layout.set(layout)
-    try:
-        with pytest.MonkeyPatch.context() as patch:
-            yield guard_every_buffer(patch, at_end) if sys.platform == "linux" else np.array
-    finally:
-        chosen_layout.reset(token)
+    with in_layout(layout), pytest.MonkeyPatch.context() as patch:
+        yield guard_every_buffer(patch, at_end) if sys.platform == "linux" else np.array
 
 
 def trained(recipe, arrays, **options):
