@@ -11,9 +11,10 @@ import numpy as np
 from ...tracing.tape import Slots, Structure
 from ..codegen.ir import Function, Int, Module, Pointer, Register
 from ..codegen.lowering import MathModule
-from ..codegen.machine import Code
+from ..codegen.machine import CACHE_LINE, Code, round_up
 from ..codegen.real import Real
 from ..codegen.threads import ARGUMENTS
+from .across.costs import SHORTEST_SHARED_UPDATE
 from .across.samples import AcrossLayout, SamplesAcross
 from .context import Call, Context, Kernel, Layout, add_to
 from .samples import SamplesInRows
@@ -28,7 +29,7 @@ class Job:
     LOSS = 12  # a float: the sum of the samples' losses
     LEAD, BOARD = 13, 14  # the pool's, or 0 while this job has no worker
     SHARDS = 15  # a table with a call for each shard, which names its job
-    MAY_PAIR = 16  # whether the pool is free of shards
+    IS_LEADING = 16  # the pool takes one table at a time
     PAIR = 17  # room for a table of two calls
     DATA = PAIR + 2 * (1 + ARGUMENTS)  # one address for each array of inputs
 
@@ -63,13 +64,22 @@ def emit_program(program: Program) -> Module:
 
 def _emit_merge(module: Module, layout: Layout, run_calls: Function) -> Function:
     """`merge_and_update(job, shards)`. The other shards' gradients follow the first's in memory."""
-    merge, lanes = module.function("merge_and_update", "ptr", "i64"), layout.target.lanes
-    job, shards = merge.parameters
+    add, lanes = module.function("add_shards", "ptr", *["i64"] * 3), layout.target.lanes
+    job, shards, start, stop = add.parameters
     grads = _pointer(job, Job.GRADS)
-    with merge.loop(shards, start=1) as shard, merge.loop(layout.cells, lanes) as cell:
+    with add.loop(shards, start=1) as shard, add.loop(stop, lanes, start) as cell:
         other = grads + shard * layout.cells + cell
         add_to(grads + cell, other.load(Real, lanes))
-        other.store(Real.constant(merge, 0.0, lanes))
+        other.store(Real.constant(add, 0.0, lanes))
+
+    merge = module.function("merge_and_update", "ptr", "i64")
+    job, shards = merge.parameters
+    with merge.when(shards > 1):
+        if layout.cells < SHORTEST_SHARED_UPDATE:
+            merge.call(add, job, shards, 0, layout.cells)
+        else:
+            cut = round_up(layout.cells // 2, CACHE_LINE)
+            _call_both(job, add, (shards, 0, cut), (shards, cut, layout.cells))
     merge.call(run_calls, job, job[Job.UPDATE], job[Job.END], 1)
     return merge
 
@@ -81,7 +91,7 @@ def _emit_train(module: Module, layout: Layout, accumulate: Function, merge: Fun
     """
     train = module.function("train", "ptr", *["i64"] * 6)
     job, start, stop, batch_size, averages, shards, share = train.parameters
-    table, entry = _pointer(job, Job.SHARDS), Pointer(train, f"@{accumulate.name}")
+    table = _pointer(job, Job.SHARDS)
     with train.loop(stop, batch_size, start) as first:
         end = (first + batch_size).at_most(stop)
         divisor = (averages > 0).choose(end - first, 1)
@@ -90,7 +100,7 @@ def _emit_train(module: Module, layout: Layout, accumulate: Function, merge: Fun
             call, begin = table + shard * (1 + ARGUMENTS), first + shard * share
             arguments = ((call + 1).load(Pointer), begin, (begin + share).at_most(end), divisor)
             with train.when(is_shared):
-                _write_call(call, entry, *arguments)
+                _write_call(call, accumulate, *arguments)
             with train.when(is_shared.compare("icmp eq", 0)):
                 train.call(accumulate, *arguments)
         with train.when(is_shared):
@@ -99,16 +109,18 @@ def _emit_train(module: Module, layout: Layout, accumulate: Function, merge: Fun
     _samples(job, layout).forget()
 
 
-def _write_call(call: Pointer, *contents: Register) -> None:
-    for i, content in enumerate(contents):
-        (call + i).store(content)
+def _write_call(call: Pointer, callee: Function, *arguments: Register | int) -> None:
+    function = call.function
+    for i, content in enumerate([Pointer(function, f"@{callee.name}"), *arguments]):
+        (call + i).store(function.integer(content) if isinstance(content, int) else content)
 
 
 def _lead(job: Pointer, table: Pointer, count: Int) -> None:
     """Share a table of calls with the pool's workers."""
-    job.function.emit(
-        f"call i64 {_pointer(job, Job.LEAD).name}({job[Job.BOARD]}, {table}, {count})"
-    )
+    function, lead = job.function, _pointer(job, Job.LEAD)
+    (job + Job.IS_LEADING).store(function.integer(1))
+    function.emit(f"call i64 {lead.name}({job[Job.BOARD]}, {table}, {count})")
+    (job + Job.IS_LEADING).store(function.integer(0))
 
 
 def _emit_evaluate(module: Module, layout: Layout, run_forward: Function) -> None:
@@ -158,14 +170,20 @@ def _emit_dispatch(module: Module, program: Program) -> Function:
 def _run_pair(run_calls: Function, first: Int) -> None:
     """The number after the kernels' means: run the two calls at `first`, at once if we can."""
     job, _, _, rows = run_calls.parameters
-    with run_calls.when(job[Job.MAY_PAIR].equals(0)):
-        run_calls.call(run_calls, job, first, first + 4, rows)
-    with run_calls.when(job[Job.MAY_PAIR] > 0):
-        table, entry = job + Job.PAIR, Pointer(run_calls, f"@{run_calls.name}")
-        for i in (0, 1):
-            call = table + i * (1 + ARGUMENTS)
-            _write_call(call, entry, job, first + 2 * i, first + 2 * i + 2, rows)
-        _lead(job, table, run_calls.integer(2))
+    _call_both(job, run_calls, (first, first + 2, rows), (first + 2, first + 4, rows))
+
+
+def _call_both(job: Pointer, callee: Function, *two: Sequence[Int | int]) -> None:
+    """`callee(job, *arguments)` for each of `two`, at once if the pool is free."""
+    function, table = job.function, job + Job.PAIR
+    is_free = (job[Job.LEAD] > 0) & job[Job.IS_LEADING].equals(0)
+    with function.when(is_free.compare("icmp eq", 0)):
+        for arguments in two:
+            function.call(callee, job, *arguments)
+    with function.when(is_free):
+        for i, arguments in enumerate(two):
+            _write_call(table + i * (1 + ARGUMENTS), callee, job, *arguments)
+        _lead(job, table, function.integer(2))
 
 
 def encode_calls(

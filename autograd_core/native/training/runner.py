@@ -229,10 +229,9 @@ class Descent(Evaluator):
         try:
             if pool:
                 job.cells[Job.LEAD], job.cells[Job.BOARD] = pool.lead_address, pool.address
-                job.cells[Job.MAY_PAIR] = self.shards == 1
             self._train(job.address, start, stop, self.batch_size, self.averages, *shards)
         finally:
-            job.cells[Job.LEAD] = job.cells[Job.MAY_PAIR] = 0
+            job.cells[Job.LEAD] = 0
 
     def _plan_rounds(self, start: int, stop: int) -> list[Round]:
         """Cut a batch into rounds of one piece for each shard."""

@@ -15,7 +15,7 @@ import numpy as np
 from .... import ops
 from ....tracing.tape import Slots
 from ...codegen.ir import Int
-from ...codegen.machine import CACHE_LINE, round_up
+from ...codegen.machine import CACHE_LINE
 from ...codegen.real import Real, sums_of_lanes
 from ..context import Context, add_to
 from ..graph import NO_BIAS, Block, Matrix
@@ -24,15 +24,19 @@ from .tables import DUMP, ONE, ZERO, joined, padded, side_by_side, sizes_and_tab
 
 _LATENCY = 4.5  # cycles from one multiply-add to the next of the same sum
 _MOST_ROWS = 12
-_OUTER_HEIGHT, _NARROWEST_OUTER = 3, 4
+_MOST_OUTER_ROWS, _NARROWEST_OUTER = 3, 4
 _VECTORS_FOR_EACH_SUM = 32  # enough to repay adding up its lanes, and few enough to stay cached
 
 
 def _add_products(
     sums: Sequence[Real], left: Sequence[Real], right: Sequence[Real], strong_zeros: bool
 ) -> list[Real]:
-    pairs = zip(sums, product(left, right), strict=True)
-    return [s.like(s + ops.chain(a, b)) if strong_zeros else a.fma(b, s) for s, (a, b) in pairs]
+    """The shorter side stays in registers while the longer one passes through."""
+    result, pairs = list(sums), list(product(range(len(left)), range(len(right))))
+    for i, j in sorted(pairs, key=lambda pair: pair[len(left) < len(right)]):
+        a, b, at = left[i], right[j], i * len(right) + j
+        result[at] = sums[at] + ops.chain(a, b) if strong_zeros else a.fma(b, sums[at])
+    return result
 
 
 @dataclass(frozen=True)
@@ -122,7 +126,16 @@ def _register_tile(rows: int, uses: int, vectors: int, registers: int) -> tuple[
         )
 
     shapes = product(range(1, _MOST_ROWS + 1), range(1, 7))
-    return min([(r, u) for r, u in shapes if (r + 1) * u * vectors < registers], key=cycles)
+    fitting = [(r, u) for r, u in shapes if r * u * vectors + min(r, u * vectors) < registers]
+    return min(fitting, key=cycles)
+
+
+def _outer_tile(rows: int, columns: int, width: int) -> tuple[float, int]:
+    """Rough cycles for `Outer`, and the height that needs the fewest."""
+    return min(
+        (max(height * width / 2, _LATENCY) * -(-rows // height) * -(-columns // width), height)
+        for height in range(1, _MOST_OUTER_ROWS + 1)
+    )
 
 
 class PlacedMatrix:
@@ -135,12 +148,14 @@ class PlacedMatrix:
         self.is_trained = bool(schedule.is_active[leaves].any())
         self.width = max(schedule.lanes, _NARROWEST_OUTER)
         n_out, n_in = leaves.shape
-        self.by_output = n_out * round_up(n_in, self.width) < n_in * round_up(n_out, self.width)
+        (_, self.height), self.by_output = min(
+            (_outer_tile(n_in, n_out, self.width), False),
+            (_outer_tile(n_out, n_in, self.width), True),
+        )
         stored = padded(leaves if self.by_output else leaves.T, self.width, NOWHERE, axis=1)
         if stored.shape[1] % (8 * CACHE_LINE) == 0:  # a column would fill few sets of the cache
             stored = np.pad(stored, ((0, 0), (0, CACHE_LINE)), constant_values=NOWHERE)
         self.pitch = stored.shape[1]
-        self.height = min(len(stored), _OUTER_HEIGHT)
         self.start = schedule.weights.region(padded(stored, self.height, NOWHERE)).offset
         self.blocks_to_undo = 0
         self.waiting: list[tuple[Slots, Slots]] = []  # inputs and adjoints, for `Outer`

@@ -6,7 +6,8 @@ from ...codegen.machine import Target, round_up
 from ..graph import Block, Elementwise, Graph, Group, Lookup
 from .formulas import is_cheap
 
-_FIRST_CACHE, _SECOND_CACHE = 2**12, 2**16  # in numbers
+_MOST_VECTORS, _WIDEST_TILE = 4, 16
+SHORTEST_SHARED_UPDATE = 2048  # weights
 
 
 def vector_cycles(group: Group) -> float:
@@ -28,7 +29,7 @@ def batch_cycles(graph: Graph, n_inputs: int, batch_size: int | None, target: Ta
 
     The weights' gradient adds up lanes, which counts for a third, as one of three passes.
     """
-    tile = tile_for(graph, batch_size, target)
+    tile = tile_for(batch_size, target)
     matrices = {group.matrix for group in graph.groups if isinstance(group, Block)}
     n_weights = sum(matrix.weights.size for matrix in matrices)
     cycles = forward_cycles(graph, n_inputs, target.lanes)
@@ -37,10 +38,13 @@ def batch_cycles(graph: Graph, n_inputs: int, batch_size: int | None, target: Ta
     return (cycles + n_weights * 0.7 / tile) * round_up(batch_size, tile) / batch_size
 
 
-def tile_for(graph: Graph, batch_size: int | None, target: Target) -> int:
-    """A wider tile reads the tables and adds up lanes less often, but needs more of the cache."""
-    n_cells = sum(group.slots.size for group in graph.groups)
-    vectors = 4 if n_cells * 4 * target.lanes < _FIRST_CACHE else 2
+def tile_for(batch_size: int | None, target: Target) -> int:
+    """As wide as leaves a batch a tile for each of two threads.
+
+    A wide tile reads the tables and adds up lanes less often. That pays even where it overflows
+    the second-level cache, since most passes go through memory in order.
+    """
+    vectors = min(_MOST_VECTORS, _WIDEST_TILE // target.lanes)
     while vectors > 1 and batch_size and 2 * vectors * target.lanes > batch_size:
         vectors //= 2
     return vectors * target.lanes

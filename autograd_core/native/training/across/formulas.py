@@ -7,7 +7,7 @@ pass keeps the rest for it.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -20,6 +20,8 @@ from ...codegen.lowering import is_quick
 
 Operand = int | str  # a term's number, or a constant as text: as floats, 1.0 would equal term 1
 Step = tuple[int, Primitive, tuple[Operand, ...]]
+# The chain rule's product where, as in a block, a zero need cancel an inf only with `strong_zeros`.
+TIMES = replace(ops.chain, name="times")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class Formula:
     n_inputs: int
     steps: tuple[Step, ...]
     results: tuple[int, ...]
+
+    def __repr__(self) -> str:
+        return f"[{', '.join(rule.name for _, rule, _ in self.steps)}]"
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ class _Term(Scalar):
 
     def _apply(self, rule: Primitive, operands: Sequence[Any]) -> _Term:
         numbers = tuple(map(_number, operands))
+        if rule is ops.power and numbers[1] in ("1.0", "2.0"):  # in the slopes of x² and tanh
+            return self if numbers[1] == "1.0" else self._apply(ops.multiply, [self, self])
         if (key := (rule, numbers)) not in self.book:
             self.book[key] = _Term(self.book, (len(self.book), rule, numbers))
         return self.book[key]
@@ -61,7 +68,7 @@ def _number(x: Any) -> Operand:
 
 
 def is_cheap(rule: Primitive) -> bool:
-    return is_quick(rule) and rule not in (ops.divide, ops.sqrt) or rule is ops.chain
+    return rule in (ops.chain, TIMES) or (is_quick(rule) and rule not in (ops.divide, ops.sqrt))
 
 
 @lru_cache(maxsize=256)
@@ -86,7 +93,8 @@ def differentiate(
             slope = rule.slope(position, *[values[x] for x in sources], values[number])
             if isinstance(slope, _Term) and not is_cheap(rule):
                 dear.add(slope.number)
-            if isinstance(term := times(add_up(arrived[number]), slope), _Term):
+            through = TIMES if isinstance(slope, _Term) and is_cheap(rule) else times
+            if isinstance(term := through(add_up(arrived[number]), slope), _Term):
                 arrived.setdefault(sources[position], []).append(term)
     totals = {i: add_up(arrived[i]).number for i in range(len(operands)) if i in arrived}
     upstream = [seed.number for seed in seeds]

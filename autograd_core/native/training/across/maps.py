@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .... import ops
 from ....tracing.passes import evaluate
 from ....tracing.tape import Slots
 from ...codegen.ir import Mode, lanes_below
@@ -15,12 +16,13 @@ from ...codegen.lowering import needs_python
 from ...codegen.real import Real
 from ..context import Context
 from ..graph import Elementwise
-from .formulas import Derivative, Formula, differentiate, is_cheap
+from .formulas import TIMES, Derivative, Formula, differentiate, is_cheap
 from .ragged import pass_back
 from .schedule import Schedule
 from .tables import DUMP, ZERO, joined, padded, side_by_side, sizes_and_table
 
 _VECTORS_AT_ONCE = 4  # each step of exp waits for the one before
+_LONGEST_WIDE = 6  # steps
 
 
 @dataclass(frozen=True)
@@ -38,21 +40,32 @@ class Apply:
         function, formula, tile = context.function, self.formula, context.layout.tile
         (count,), table = sizes_and_table(context, 1)
         entries = formula.n_inputs + len(formula.results) * (2 if self.adds else 1)
+        # A long, cheap formula has work enough to overlap, and in one vector it needs no spills.
+        is_long = len(formula.steps) > _LONGEST_WIDE and _is_cheap(formula)
+        width = context.lanes if is_long else tile
         with function.loop(count, self.together) as first:
-            members = [table + first * entries + i * entries for i in range(self.together)]
-            inputs = [joined([at.read(i) for at in members]) for i in range(formula.n_inputs)]
-            results = self._results(context, inputs)
-            for i, member in enumerate(members):
-                for j, result in enumerate(results):
-                    part = result.shuffle(result, range(i * tile, (i + 1) * tile))
-                    if self.adds:
-                        member.add(formula.n_inputs + 2 * j, part)
-                    else:
-                        member[formula.n_inputs + j].store(part)
+            members = [
+                [(table + first * entries)[i * entries + j] for j in range(entries)]
+                for i in range(self.together)
+            ]
+            with function.loop(tile, width) as lane:
+                cells = [[cell + lane for cell in member] for member in members]
+                inputs = [
+                    joined([member[i].load(Real, width) for member in cells])
+                    for i in range(formula.n_inputs)
+                ]
+                results = self._results(context, inputs)
+                for i, member in enumerate(cells):
+                    places = iter(member[formula.n_inputs :])
+                    for result in results:
+                        part = result.shuffle(result, range(i * width, (i + 1) * width))
+                        total = next(places).load(Real, width) + part if self.adds else part
+                        next(places).store(total)
 
     def _results(self, context: Context, inputs: list[Real]) -> list[Real]:
         function, calls_python = context.function, _calls_python(self.formula)
-        steps: Any = self.formula.steps
+        times = ops.chain if context.strong_zeros else ops.multiply
+        steps: Any = [(i, times if x is TIMES else x, at) for i, x, at in self.formula.steps]
         rows = function.integer(context.rows)
         with function.using(Mode(live_lanes=rows if calls_python else None)):
             made = evaluate(steps, lambda x: inputs[x] if isinstance(x, int) else float(x))
@@ -64,8 +77,12 @@ class Apply:
         return [is_live.choose(x, x.lane(0).broadcast(x.lanes)) for x in results]
 
 
+def _is_cheap(formula: Formula) -> bool:
+    return all(is_cheap(rule) for _, rule, _ in formula.steps)
+
+
 def _calls_python(formula: Formula) -> bool:
-    return any(needs_python(rule) for _, rule, _ in formula.steps)
+    return any(rule is not TIMES and needs_python(rule) for _, rule, _ in formula.steps)
 
 
 def add_run(schedule: Schedule, run: Sequence[Elementwise], reads: Slots) -> None:
@@ -87,11 +104,13 @@ def add_run(schedule: Schedule, run: Sequence[Elementwise], reads: Slots) -> Non
     derivative = differentiate(steps, tuple(map(number.__getitem__, stored)), is_active)
 
     inputs, count = schedule.read(operands), operands.shape[1]
+    order = np.argsort(inputs[np.ptp(inputs, axis=1).argmax()], kind="stable")  # as in memory
+    inputs, operands, outputs = inputs[:, order], operands[:, order], outputs[:, order]
     results = schedule.define(outputs, np.array(derivative.active_outputs)[:, None])
     kept = schedule.new((len(derivative.forward.results) - len(outputs)) * count)
     results = np.concatenate([results, kept.reshape(-1, count)])
     together = 1
-    if not (_calls_python(derivative.forward) or all(is_cheap(rule) for _, rule, _ in steps)):
+    if not (_calls_python(derivative.forward) or _is_cheap(derivative.forward)):
         together = max(1, _VECTORS_AT_ONCE // schedule.vectors) if count > 1 else 1
     table = side_by_side(padded(inputs.T, together, ZERO), padded(results.T, together, DUMP))
     kernel = Apply(derivative.forward, together, adds=False)

@@ -16,9 +16,10 @@ from ..graph import Block, Elementwise, Graph, Lookup, Matrix, Products, Reducti
 from ..grouping import find_graph, find_runs
 from ..plan import Plan
 from ..schedule import remaining_updates
-from ..update import BeginUpdate
+from ..update import BeginUpdate, Update
 from .blocks import PlacedMatrix
-from .costs import forward_cycles, tile_for
+from .costs import SHORTEST_SHARED_UPDATE, forward_cycles, tile_for
+from .fusion import fold_into_readers
 from .lookups import add_lookup
 from .maps import add_run
 from .ragged import add_products, add_reduction, copy_cells
@@ -39,7 +40,7 @@ def make_plan(
 ) -> Plan:
     """As the other layout's `make_plan`."""
     graph, trained_leaves = find_graph(structure, input_widths), np.frombuffer(trained, np.int64)
-    tile = tile_for(graph, batch_size, target)
+    tile = tile_for(batch_size, target)
     schedule = Schedule(structure, graph.size, trained_leaves, target, tile)
     outputs, weights = np.array(graph.outputs, np.int64), schedule.weights
     results = schedule.new(len(outputs))
@@ -62,6 +63,7 @@ def make_plan(
     home_of = np.zeros(len(weights.is_trained), np.int64)
     home_of[leaves] = np.arange(len(leaves))
     update = [Call(BeginUpdate(), ()), *remaining_updates(weights, set(), home_of)]
+    update = [part for call in update for part in _halved(call)]
     starts = accumulate(input_widths, initial=FIRST_INPUT)
     layout = AcrossLayout(
         target,
@@ -86,10 +88,20 @@ def make_plan(
     )
 
 
+def _halved(call: Call) -> list[Call]:
+    """A long update as two, one for each thread."""
+    if isinstance(call.kernel, Update):
+        start, stop = call.arguments
+        if stop - start >= SHORTEST_SHARED_UPDATE:
+            cut = round_up((start + stop) // 2, CACHE_LINE)
+            return [Call(call.kernel, (start, cut)), Call(call.kernel, (cut, stop), True)]
+    return [call]
+
+
 def _add_forward(schedule: Schedule, graph: Graph) -> None:
     reads: Slots = graph.count_reads()
     matrices: dict[Matrix, PlacedMatrix] = {}
-    for run in find_runs(graph.groups):
+    for run in fold_into_readers(find_runs(graph.groups), reads):
         match group := run[0]:
             case Elementwise():
                 add_run(schedule, cast(list[Elementwise], run), reads)
