@@ -13,7 +13,7 @@ import nn
 from autograd_core import Value, grad, jit
 from autograd_core.native.functions.interpreter import compile_interpreter
 from autograd_core.native.training.driver import compile_program
-from autograd_core.native.training.plan import make_plan
+from autograd_core.native.training.rows.plan import make_plan
 
 Work = Callable[[], object]
 

@@ -7,12 +7,12 @@ from typing import Literal
 
 from ...tracing.tape import Slots, Structure
 from ..codegen.machine import Target
-from . import plan as rows
 from .across import plan as across
 from .across.costs import batch_cycles, vector_cycles
-from .graph import Block, Elementwise, Group, Lookup, Products
-from .grouping import find_graph
-from .plan import Plan
+from .common.plans import Plan
+from .rows import plan as rows
+from .structure.graph import Block, Elementwise, Group, Lookup, Products
+from .structure.grouping import find_graph
 
 chosen_layout: ContextVar[Literal["rows", "across"] | None] = ContextVar(
     "chosen_layout", default=None

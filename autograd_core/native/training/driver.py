@@ -1,4 +1,4 @@
-"""Step 4: emit a plan's kernels, and the loops over batches and tiles that call them."""
+"""Emit a plan's kernels, and the loops over batches and tiles that call them."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from ..codegen.real import Real
 from ..codegen.threads import ARGUMENTS
 from .across.costs import SHORTEST_SHARED_UPDATE
 from .across.samples import AcrossLayout, SamplesAcross
-from .context import Call, Context, Kernel, Layout, add_to
-from .samples import SamplesInRows
+from .common.context import Call, Context, Kernel, Layout, add_to
+from .rows.samples import SamplesInRows
 
 
 class Job:

@@ -1,4 +1,4 @@
-"""Step 5: own the buffers, and call the code in pieces short enough for Ctrl-C."""
+"""Own the buffers, and call the code in pieces short enough for Ctrl-C."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from ..codegen.machine import address_of, allocate, current_target, round_up
 from ..codegen.threads import ARGUMENTS, Round, ThreadPool, with_pool
 from .across.samples import AcrossLayout
 from .choice import make_plan
+from .common.update import STEP, mask_offset, memory_size, scalars_offset
 from .driver import Job, Program, compile_program, encode_calls
-from .update import STEP, mask_offset, memory_size, scalars_offset
 
 # All in the plan's rough cycles.
 _LONGEST_CALL = 5e6

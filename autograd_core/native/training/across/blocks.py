@@ -17,8 +17,8 @@ from ....tracing.tape import Slots
 from ...codegen.ir import Int
 from ...codegen.machine import CACHE_LINE
 from ...codegen.real import Real, sums_of_lanes
-from ..context import Context, add_to
-from ..graph import NO_BIAS, Block, Matrix
+from ..common.context import Context, add_to
+from ..structure.graph import NO_BIAS, Block, Matrix
 from .schedule import NOWHERE, Schedule
 from .tables import DUMP, ONE, ZERO, joined, padded, side_by_side, sizes_and_table
 

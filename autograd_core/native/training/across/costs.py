@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...codegen.machine import Target, round_up
-from ..graph import Block, Elementwise, Graph, Group, Lookup
+from ..structure.graph import Block, Elementwise, Graph, Group, Lookup
 from .formulas import is_cheap
 
 _MOST_VECTORS, _WIDEST_TILE = 4, 16

@@ -12,7 +12,7 @@ from typing import cast
 import numpy as np
 
 from ....tracing.tape import Slots
-from ..graph import Elementwise, Group
+from ..structure.graph import Elementwise, Group
 
 _MOST_STEPS = 24
 

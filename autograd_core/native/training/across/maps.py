@@ -14,8 +14,8 @@ from ....tracing.tape import Slots
 from ...codegen.ir import Mode, lanes_below
 from ...codegen.lowering import needs_python
 from ...codegen.real import Real
-from ..context import Context
-from ..graph import Elementwise
+from ..common.context import Context
+from ..structure.graph import Elementwise
 from .formulas import TIMES, Derivative, Formula, differentiate, is_cheap
 from .ragged import pass_back
 from .schedule import Schedule

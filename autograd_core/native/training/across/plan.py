@@ -11,12 +11,12 @@ import numpy as np
 from ....tracing.tape import Slots, Structure
 from ....tracing.trace import collector_paused
 from ...codegen.machine import CACHE_LINE, Target, round_up
-from ..context import Call
-from ..graph import Block, Elementwise, Graph, Lookup, Matrix, Products, Reduction
-from ..grouping import find_graph, find_runs
-from ..plan import Plan
-from ..schedule import remaining_updates
-from ..update import BeginUpdate, Update
+from ..common.context import Call
+from ..common.plans import Plan
+from ..common.ties import remaining_updates
+from ..common.update import BeginUpdate, Update
+from ..structure.graph import Block, Elementwise, Graph, Lookup, Matrix, Products, Reduction
+from ..structure.grouping import find_graph, find_runs
 from .blocks import PlacedMatrix
 from .costs import SHORTEST_SHARED_UPDATE, forward_cycles, tile_for
 from .fusion import fold_into_readers

@@ -14,8 +14,8 @@ from ....rule import Primitive
 from ....tracing.tape import Slots
 from ...codegen.ir import Int
 from ...codegen.real import Real
-from ..context import Context
-from ..graph import Products, Reduction
+from ..common.context import Context
+from ..structure.graph import Products, Reduction
 from .schedule import Schedule
 from .tables import DUMP, ZERO, padded, side_by_side, sizes_and_table
 

@@ -13,7 +13,7 @@ from .... import ops
 from ...codegen.ir import Int, Pointer, lanes_below
 from ...codegen.machine import CACHE_LINE
 from ...codegen.real import Real
-from ..context import Layout
+from ..common.context import Layout
 from .tables import ONE, transposed
 
 _TILES_AHEAD = 2

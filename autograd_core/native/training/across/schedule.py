@@ -10,8 +10,8 @@ import numpy as np
 from ....tracing.tape import Slots, Structure
 from ...codegen.machine import Target
 from ...codegen.real import Real, sums_of_lanes
-from ..context import Context, Kernel, add_to
-from ..weights import WeightCells
+from ..common.context import Context, Kernel, add_to
+from ..common.weights import WeightCells
 from .tables import DUMP, FIRST_INPUT, ZERO, padded, sizes_and_table
 
 NOWHERE = -1  # in place of a slot, to pad a table

@@ -12,7 +12,7 @@ from ....tracing.tape import Slots
 from ...codegen.ir import Int, Pointer
 from ...codegen.machine import round_up
 from ...codegen.real import Real
-from ..context import Context
+from ..common.context import Context
 
 # Cells that are always there. What is written to pad a table goes to DUMP, which nothing reads.
 ZERO, ONE, DUMP, SEED, FIRST_INPUT = range(5)

@@ -1,0 +1,109 @@
+"""Give every number a place, and list the kernel calls that compute them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import lru_cache
+
+import numpy as np
+
+from ....tracing.tape import Structure
+from ....tracing.trace import collector_paused
+from ...codegen.machine import CACHE_LINE, Target, round_up
+from ..common.context import Call, Layout
+from ..common.plans import Plan
+from ..common.ties import remaining_updates
+from ..common.update import BeginUpdate
+from ..structure.graph import Block, Elementwise, Lookup, Products, Reduction
+from ..structure.grouping import find_graph, find_runs
+from .calls import add_lookup, add_map, add_products, add_reduction
+from .dense_calls import add_dense
+from .placement import Placement
+from .schedule import fuse_updates, look_ahead
+from .uses import by_longer_side, join_outers
+
+_TILE_ROWS = 24  # many register tiles divide it
+_LONGEST_WHOLE_BATCH = 128  # one that is worth keeping in one tile, to fuse its update
+_TILE_CELLS = 2**17  # a tile's rows should stay in the second-level cache
+
+
+@lru_cache(maxsize=8)
+@collector_paused()
+def make_plan(
+    structure: Structure,
+    input_widths: tuple[int, ...],
+    trained: bytes,
+    batch_size: int | None,
+    target: Target,
+) -> Plan:
+    """Plan `structure` for batches of `batch_size`, or for the forward pass alone.
+
+    `trained` is an int64 array of leaves. Leaves count through the tape's live `Value`s, its
+    constants, and then any trained `Value`s that it does not use.
+    """
+    trained_leaves = np.frombuffer(trained, np.int64)
+    graph = find_graph(structure, input_widths)
+    place = Placement(structure, graph.size, trained_leaves, target.lanes)
+    inputs = np.split(np.arange(structure.n_inputs), np.cumsum(input_widths)[:-1])
+    input_offsets = tuple(place.define(slots, False, target.lanes).offset for slots in inputs)
+    whole_batch = batch_size if batch_size and batch_size <= _LONGEST_WHOLE_BATCH else 0
+
+    reads = graph.count_reads()
+    blocks_of = Counter(group.matrix for group in graph.groups if isinstance(group, Block))
+    lookahead = first_product = 0
+    for run in find_runs(graph.groups):
+        match group := run[0]:
+            case Elementwise():
+                add_map(place, [x for x in run if isinstance(x, Elementwise)], reads)
+            case Reduction():
+                add_reduction(place, group)
+            case Products():
+                add_products(place, group)
+            case Lookup():
+                add_lookup(place, group)
+            case Block():
+                is_only = blocks_of[group.matrix] == 1
+                row_width = 0 if lookahead else input_widths[0]  # one block prefetches
+                if prefetcher := add_dense(place, group, row_width, whole_batch, is_only):
+                    lookahead, first_product = prefetcher
+    outputs = place.side_by_side(np.array(structure.outputs, np.int64))
+    # Decay and momentum move a weight even if the tape never uses it.
+    if len(idle := trained_leaves[place.copies()[trained_leaves] == 0]):
+        place.region(idle + structure.n_inputs)
+
+    adjoints = round_up(place.adjoints, CACHE_LINE)
+    pitch = _odd_lines(adjoints + place.row_size + target.lanes)
+    most_rows = max(1, _TILE_CELLS // pitch)
+    usual_rows = _TILE_ROWS * (2 if target.lanes == 8 else 1)  # such machines have larger caches
+    tile = whole_batch if 0 < whole_batch <= most_rows else min(usual_rows, most_rows)
+    cells = _odd_lines(place.cells + target.lanes)  # a run of weights may start anywhere
+    layout = Layout(target, tile, pitch, adjoints, cells, input_widths, input_offsets, lookahead)
+
+    leaves = place.leaves()
+    home_of = np.zeros(len(place.is_trained), np.int64)
+    home_of[leaves] = np.arange(len(leaves))
+    forward = list(by_longer_side(place.forward, tile))
+    backward, update = list(by_longer_side(join_outers(place.backward[::-1]), tile)), []
+    if batch_size:
+        fused = fuse_updates(place, backward, tile) if tile == batch_size else set()
+        update = remaining_updates(place, fused, home_of)
+        if batch_size == 1 and lookahead:
+            look_ahead(forward, backward, first_product)
+        (backward if tile == batch_size else update).insert(0, Call(BeginUpdate(), ()))
+    homes = home_of[trained_leaves]
+    return Plan(
+        layout,
+        forward,
+        backward,
+        update,
+        leaves,
+        homes,
+        outputs.offset,
+        outputs.adjoint,
+        place.cost,
+    )
+
+
+def _odd_lines(cells: int) -> int:
+    """An odd number of cache lines, so that successive rows fall in different cache sets."""
+    return round_up(cells, CACHE_LINE) | CACHE_LINE
