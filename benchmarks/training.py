@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import datasets
 import numpy as np
@@ -20,7 +21,7 @@ import nn
 PEER_UPDATES = 2000
 ROUNDS = 3
 Data = dict[int, datasets.Dataset]  # by the number of columns
-PEERS: dict[str, Callable[[Job], Callable[[], object]]] = {
+PEERS: dict[str, Callable[[Job], Callable[[], Any]]] = {
     "JAX": with_jax,
     "PyTorch": with_torch,
     "scikit-learn": with_sklearn,
@@ -41,7 +42,7 @@ def seconds_a_sample(job: Job, peers: list[str]) -> dict[str, float]:
     short = job.shortened(PEER_UPDATES)
     jobs = {"ours": job} | {peer: job if peer.startswith("JAX") else short for peer in peers}
     runs = {"ours": ours(job)} | {peer: PEERS[peer](jobs[peer]) for peer in peers}
-    losses = {}
+    losses: dict[str, Any] = {}
 
     def keeping_losses(name: str) -> Callable[[], None]:
         return lambda: losses.update({name: runs[name]()})
