@@ -13,7 +13,7 @@ class Recurrent(nn.Module):
         random = np.random.default_rng(seed)
         rows = random.normal(0, 0.5 * width**-0.5, (width, SENSORS + width))
         self.weight = [[Value(w) for w in row] for row in rows]
-        self.bias = [Value(0.0) for _ in range(width)]
+        self.bias = [Value(b) for b in random.normal(0, 0.5, width)]
         self.output = nn.Layer(width, RHYTHMS, "identity", seed=seed)
 
     def forward(self, readings):
@@ -37,7 +37,9 @@ if __name__ == "__main__":
     X, y = recordings(2000, random)
     model = Recurrent()
     optimizer = nn.Adam(model.parameters(), lr=0.003)
-    nn.fit(model, X, y, loss=nn.cross_entropy, optimizer=optimizer, batch_size=32, epochs=5, seed=0)
+    # A recurrent net's loss can leap back up, so patience keeps the best epoch's weights.
+    stopping = {"epochs": 20, "validation": 0.2, "patience": 10}
+    nn.fit(model, X, y, loss=nn.cross_entropy, optimizer=optimizer, seed=0, **stopping)
 
     X, y = recordings(500, random)
     accuracy = np.mean(model.predict(X).argmax(axis=1) == y)
