@@ -98,7 +98,7 @@ def compare(operations: int, points: Any) -> None:
     for peer in (results, calls["jax"]()):
         for our_part, their_part in zip(calls["ours"](), peer, strict=True):
             np.testing.assert_allclose(np.squeeze(our_part), np.squeeze(their_part), rtol=1e-9)
-    count = max(1, (300_000 if is_many else 30_000_000) // operations)
+    count = max(1, (120_000 if is_many else 6_000_000) // operations)
     seconds = race({name: repeated(call, count) for name, call in calls.items()})
     print_row(
         f"{operations:,}",

@@ -12,8 +12,10 @@ from harness import print_header, print_machine, print_row, race, ratio
 import nn
 from autograd_core import Value, grad, jit
 from autograd_core.native.functions.interpreter import compile_interpreter
+from autograd_core.native.training.across import plan as across_plan
 from autograd_core.native.training.driver import compile_program
-from autograd_core.native.training.rows.plan import make_plan
+from autograd_core.native.training.rows import plan as rows_plan
+from autograd_core.native.training.structure.grouping import find_graph
 
 Work = Callable[[], object]
 
@@ -38,8 +40,8 @@ def training(sizes: list[int], rows: int, from_cold: bool = False) -> Work:
 
     def work() -> None:
         if from_cold:
-            make_plan.cache_clear()
-            compile_program.cache_clear()
+            for step in (find_graph, rows_plan.make_plan, across_plan.make_plan, compile_program):
+                step.cache_clear()
         nn.fit(model, X, Y, epochs=1, lr=1e-3, progress=False)
 
     return work
