@@ -39,6 +39,7 @@ class Module:
         self.has_avx512 = has_avx512
         self.definitions: list[Function] = []
         self.declarations: dict[str, None] = {}
+        self.externals: set[str] = set()  # the names of the intrinsics and C functions it calls
         self.callbacks: list[object] = []  # Python functions that the code calls
         self.subroutines: dict[object, Any] = {}  # see loops.py
 
@@ -95,6 +96,7 @@ class Function:
         """The text of a call to an intrinsic or a C function."""
         types = ", ".join(getattr(x, "ir_type", None) or str(x).split()[0] for x in arguments)
         self.module.declarations[f"declare {returns} @{name}({types})"] = None
+        self.module.externals.add(name)
         return f"call {returns} @{name}({', '.join(map(str, arguments))})"
 
     def call(self, callee: Function, *arguments: Register | int) -> Int:

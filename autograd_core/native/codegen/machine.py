@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .ir import Module
+from .symbols import addresses
 
 CACHE_LINE = 8  # in float64 cells
 
@@ -99,6 +100,9 @@ class Code:
     """Machine code, which lives as long as this object or a function taken from it."""
 
     def __init__(self, module: Module, target: Target, effort: int = 2) -> None:
+        # Each time, since the table is the process's, and Numba writes in it too.
+        for name, address in addresses(module.externals).items():
+            _llvm().add_symbol(name, address)
         context, parsed, machine = _parse(module, target, effort)
         self._engine = _llvm().create_mcjit_compiler(parsed, machine)
         weakref.finalize(self, _free, self._engine, context).atexit = False
