@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd_core import Value, array
+from autograd_core.native.codegen.cores import using_threads
 from autograd_core.rule import as_real
 from autograd_core.support.names import MODELS
 from autograd_core.tracing.nodes import Traced
@@ -111,14 +112,15 @@ class Module(Labelled):
         for parameter in self.parameters():
             parameter.grad = 0.0
 
-    def predict(self, X: ArrayLike) -> Floats:
+    def predict(self, X: ArrayLike, *, threads: int | None = None) -> Floats:
         """The outputs for each row: shape `(n,)`, followed by that of what `forward` returns."""
         refuse_reordered(column_names(X), self._fitted_columns)
         if self._substitution:  # plain numbers would lose the gradient
             rows, x_shape, _ = read_rows(X, "X")
             results = [shaped_outputs(self(nest(row, x_shape))) for row in rows.tolist()]
             return cast(Floats, array([nest(x, shape) if shape else x[0] for x, shape in results]))
-        return predict(self, X)
+        with using_threads(threads):
+            return predict(self, X)
 
     def to_vector(self) -> Floats:
         """The weights as one flat array, in the order of `parameters()`."""

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from autograd_core import EagerWarning, ops
 from autograd_core.arrays.rounding import rint, trunc
-from autograd_core.native.codegen.threads import available_threads
+from autograd_core.native.codegen.cores import available_threads
 from autograd_core.native.training.runner import Evaluator
 from autograd_core.support.observer import nested, report_escape
 from autograd_core.tracing.tape import Untraceable

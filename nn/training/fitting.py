@@ -9,12 +9,13 @@ from contextlib import contextmanager
 
 from numpy.typing import ArrayLike
 
-from autograd_core.native.codegen.threads import available_threads
+from autograd_core.native.codegen.cores import thread_count
 
-from ..checks import generator, number_from_zero, one_of, whole_number
+from ..checks import generator, number_from_zero, one_of, warn, whole_number
 from ..data import Samples
 from ..frames import refuse_reordered
 from ..history import History
+from ..layers import MLP, Layer, Neuron
 from ..losses import Loss, mse
 from ..missed import WeightWatch, describe_missed, missed_without_running
 from ..module import Module
@@ -69,6 +70,7 @@ def fit(
     callback: called as `callback(epoch, history)` after each epoch. Returning False stops.
     record: "updates" also keeps each update's loss and weights.
     engine: "native" compiles the job, and "eager" runs it node by node.
+    threads: the most to use. By default, as many as the process is allowed cores.
     progress: whether to show a bar. By default, only in a terminal or a notebook.
     """
     if not isinstance(model, Module):
@@ -77,6 +79,11 @@ def fit(
         raise ValueError(
             "loss compares the output with y, and no y was given. Pass y, or leave loss out and "
             "let forward return the loss."
+        )
+    if y is None and type(model) in (Neuron, Layer, MLP):
+        warn(
+            f"fit was given no y, so it makes the {type(model).__name__}'s output itself as low as "
+            "it can. To learn targets, call fit(model, X, y)."
         )
     loss = mse if loss is None else loss
     if not callable(loss):
@@ -89,7 +96,7 @@ def fit(
     if shuffle not in (True, False):
         raise TypeError(f"shuffle must be True or False, got {shuffle!r}")
     epochs = whole_number("epochs", epochs)
-    threads = available_threads() if threads is None else whole_number("threads", threads)
+    threads = thread_count(threads)
     if patience is not None:
         patience = whole_number("patience", patience)
         if validation is None:

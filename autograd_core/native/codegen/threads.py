@@ -19,12 +19,12 @@ from .ir import Function, Int, Module, Pointer
 from .machine import Code, address_of, allocate, entry_of, host
 
 ARGUMENTS = 7  # the most that a shared function may take
-_CALLS, _COUNT, _UNCLAIMED, _UNFINISHED = range(4)  # the board's cells
+_CALLS, _COUNT, _UNCLAIMED, _UNFINISHED, _WORKERS = range(5)  # the board's cells
+# The unclaimed calls are counted above these bits, and the workers that may claim one within them.
+# So one atomic step checks both, and a worker still awake from a wider round cannot join in.
+_WORKER_BITS = 20
+_ONE_CALL = 1 << _WORKER_BITS
 _PATIENCE = 1000  # looks at an empty board before a worker sleeps
-
-
-def available_threads() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Round:
@@ -74,28 +74,35 @@ class ThreadPool:
         code = Code(_emit(), host())
         self.lead, self.work = code.function("lead"), code.function("work")
         self.lead_address = entry_of(self.lead)
-        self.board = allocate(4)
+        self.board = allocate(5)
         self.address = address_of(self.board)
+        self._cells = self.board.view(np.int64).data
         self.leader: dict[str, object] = {}
-        self.asleep: list[SimpleQueue[bool]] = []
+        self.asleep: set[int] = set()
         self.workers: list[tuple[threading.Thread, SimpleQueue[bool]]] = []
 
     def wake(self, count: int) -> None:
-        for _ in range(count - len(self.workers) + len(self.asleep)):
-            (self.asleep.pop() if self.asleep else self._start_worker()).put(True)
+        """Let the first `count` workers take calls, and no others."""
+        self._cells[_WORKERS] = count
+        for number in range(count):
+            if number == len(self.workers):
+                self._start_worker(number)
+            if number in self.asleep:
+                self.asleep.remove(number)
+                self.workers[number][1].put(True)
 
-    def _start_worker(self) -> SimpleQueue[bool]:
+    def _start_worker(self, number: int) -> None:
         alarm: SimpleQueue[bool] = SimpleQueue()
 
         def serve() -> None:
             while alarm.get():
-                self.work(self.address)
-                self.asleep.append(alarm)
+                self.work(self.address, number + 1)
+                self.asleep.add(number)
 
         worker = threading.Thread(target=serve, name="autograd-core", daemon=True)
         worker.start()
+        self.asleep.add(number)
         self.workers.append((worker, alarm))
-        return alarm
 
     def shut_down(self) -> None:
         for worker, alarm in self.workers:
@@ -116,13 +123,14 @@ if hasattr(os, "register_at_fork"):
 
 def _emit() -> Module:
     module = Module()
-    take = module.function("take", "ptr", internal=True)  # runs one call; 1 if there was any
-    (board,) = take.parameters
-    left = _read(board + _UNCLAIMED)
-    take.return_if(left < 1, 0)
-    swap = take.emit(f"cmpxchg {board + _UNCLAIMED}, {left}, {left - 1} acq_rel acquire")
+    take = module.function("take", "ptr", "i64", internal=True)  # runs one call; 1 if there was any
+    board, rank = take.parameters  # the leader's is 0
+    offer = _read(board + _UNCLAIMED)
+    left = Int(take, take.emit(f"lshr {offer}, {_WORKER_BITS}"))
+    take.return_if((left < 1) | (rank > offer - left * _ONE_CALL), 0)
+    swap = take.emit(f"cmpxchg {board + _UNCLAIMED}, {offer}, {offer - _ONE_CALL} acq_rel acquire")
     take.return_if(
-        Int(take, take.emit(f"extractvalue {{i64, i1}} {swap}, 0")).compare("icmp ne", left), 1
+        Int(take, take.emit(f"extractvalue {{i64, i1}} {swap}, 0")).compare("icmp ne", offer), 1
     )
     call = (board + _CALLS).load(Pointer) + (board[_COUNT] - left) * (1 + ARGUMENTS)
     arguments = ", ".join(str(call[1 + i]) for i in range(ARGUMENTS))
@@ -135,19 +143,20 @@ def _emit() -> Module:
     board, calls, count = lead.parameters
     for cell, content in ((_CALLS, calls), (_COUNT, count), (_UNFINISHED, count)):
         (board + cell).store(content)
-    lead.do(f"store atomic {count}, {board + _UNCLAIMED} release, align 8")
+    offer = count * _ONE_CALL + board[_WORKERS]
+    lead.do(f"store atomic {offer}, {board + _UNCLAIMED} release, align 8")
     with lead.forever():
         lead.return_if(_read(board + _UNFINISHED) < 1, 0)
-        with lead.when(lead.call(take, board) < 1):
+        with lead.when(lead.call(take, board, lead.integer(0)) < 1):
             _give_way(lead)
 
-    worker = module.function("work", "ptr")
-    (board,) = worker.parameters
+    worker = module.function("work", "ptr", "i64")
+    board, rank = worker.parameters
     with worker.forever():
 
         def look(_: Int, found: list[Int]) -> list[Int]:
             _give_way(worker)
-            return [found[0] + worker.call(take, board)]
+            return [found[0] + worker.call(take, board, rank)]
 
         worker.return_if(worker.fold(_PATIENCE, [worker.integer(0)], look)[0] < 1, 0)
     return module
@@ -159,5 +168,4 @@ def _read(cell: Pointer) -> Int:
 
 def _give_way(function: Function) -> None:
     """If both threads are on one core, let the one that has work run."""
-    if os.name == "posix":
-        function.emit(function.external("i32", "sched_yield"))
+    function.emit(function.external("i32", "SwitchToThread" if os.name == "nt" else "sched_yield"))

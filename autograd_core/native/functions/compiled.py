@@ -16,6 +16,7 @@ from ...calculus.forms import (
 from ...support.observer import is_nested
 from ...tracing.recorder import TraceTooLarge
 from ...tracing.rows import rolling
+from ..codegen.cores import using_threads
 from .attempts import blamed
 from .cache import MAX_SIGNATURES, PathCache, Paths
 from .call import Call
@@ -114,9 +115,10 @@ class Compiled:
             return reader(form)(numbers), OK
         return answer
 
-    def map(self, rows: ArrayLike, *shared: Any) -> Any:
+    def map(self, rows: ArrayLike, *shared: Any, threads: int | None = None) -> Any:
         """The result for each of `rows` as the first argument, stacked along a new first axis."""
-        return map_rows(self, self._cache, rows, shared)
+        with using_threads(threads):
+            return map_rows(self, self._cache, rows, shared)
 
 
 def jit(f: Callable[..., Any]) -> Compiled:

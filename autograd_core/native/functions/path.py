@@ -11,9 +11,10 @@ import numpy as np
 from ...calculus.forms import Form, reader
 from ...tracing.tape import Floats, Slots, numbers_in
 from ...tracing.trace import Trace
+from ..codegen.cores import available_threads
 from ..codegen.lowering import needs_python
 from ..codegen.machine import address_of, current_target, round_up
-from ..codegen.threads import Round, available_threads
+from ..codegen.threads import Round
 from .bytecode import RESULTS, OutputCounts, make_bytecode
 from .emit import GUARD_FAILED, NOT_FINITE
 from .shortcut import layout_is_as_expected, make_shortcut
@@ -122,9 +123,10 @@ class Path:
         width = rows.shape[1]
         cost = (self.program.weight + 20) * (_PYTHON_CALL if self.calls_python else 1)
         cost *= _INTERPRETED if variant.is_first else 1
-        work = min(_LONGEST_PIECE, max(_SHORTEST_PIECE, cost * len(rows) // available_threads()))
+        threads = available_threads()
+        work = min(_LONGEST_PIECE, max(_SHORTEST_PIECE, cost * len(rows) // threads))
         starts = range(0, len(rows), size := round_up(work // cost + 1, variant.lanes))
-        frames = [variant.take_frame() for _ in starts[: available_threads()]]
+        frames = [variant.take_frame() for _ in starts[:threads]]
         for cells, _ in frames if len(fixed) else ():
             cells.reshape(-1, variant.lanes)[self._first_input + width :][: len(fixed)] = fixed
         arrays = [

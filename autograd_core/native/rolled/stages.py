@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from ...tracing.rows.moves import Move
 from ...tracing.tape import Floats, Structure
 from ...tracing.trace import collector_paused
+from ..codegen.cores import available_threads
 from ..codegen.lowering import needs_python
 from ..codegen.machine import Target, address_of, allocate, current_target, entry_of
 from ..codegen.status import AT_A_POLE, GUARD_FAILED, NOT_FINITE, OK
-from ..codegen.threads import ARGUMENTS, ThreadPool, available_threads, with_pool
+from ..codegen.threads import ARGUMENTS, ThreadPool, with_pool
 from . import driver
 from .care import feeding_jumps, trouble_in, weaken_chains
 from .graph import behind, simplify

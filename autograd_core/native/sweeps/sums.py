@@ -12,11 +12,12 @@ import numpy as np
 
 from ... import ops
 from ...tracing.tape import Floats, Slots
+from ..codegen.cores import available_threads
 from ..codegen.ir import Int, Pointer
 from ..codegen.lowering import MathModule
 from ..codegen.machine import Code, Target, address_of, allocate, round_up
 from ..codegen.real import Real
-from ..codegen.threads import Round, available_threads
+from ..codegen.threads import Round
 from .plan import Sweep
 
 _MOST_REGISTERS = 4  # in a block
@@ -35,10 +36,10 @@ class Sums:
             1 + int(sweep.cells.max(initial=self.n_seeds)),
         )
         self._cost = len(sweep.weights) + self.n_seeds + n_outputs
-        is_large = self._cost * self.n_seeds > _WORTH_SHARING
-        self._threads = available_threads() if is_large else 1
+        self._is_large = self._cost * self.n_seeds > _WORTH_SHARING
+        threads = available_threads() if self._is_large else 1
         registers = min(_MOST_REGISTERS, max(1, _MOST_CELLS // (self._n_cells * target.lanes)))
-        blocks = round_up(-(-self.n_seeds // (registers * target.lanes)), self._threads)
+        blocks = round_up(-(-self.n_seeds // (registers * target.lanes)), threads)
         self._lanes = target.lanes if self.n_seeds > 1 else 1
         self._width = round_up(-(-self.n_seeds // blocks), self._lanes)
 
@@ -55,18 +56,19 @@ class Sums:
         """The arguments are addresses."""
         kernel = _kernel(self._lanes, self._width, strong_zeros, self.target)
         blocks = -(-self.n_seeds // self._width)
-        threads = min(self._threads, blocks)
+        threads = min(available_threads(), blocks) if self._is_large else 1
         share = min(-(-blocks // threads), 1 + _LONGEST_PIECE // (self._cost * self._width))
         firsts = range(0, self.n_seeds, piece := share * self._width)
         try:
             frames = self._idle.pop()
         except IndexError:
-            arrays = [allocate(self._n_cells * self._width) for _ in range(threads)]
-            frames = [(cells, address_of(cells)) for cells in arrays]
+            frames = []
+        while len(frames) < threads:
+            frames.append((array := allocate(self._n_cells * self._width), address_of(array)))
         for turn in range(0, len(firsts), threads):
             calls = [
                 (self._header_address, cells, weights, results, first, first + piece)
-                for (_, cells), first in zip(frames, firsts[turn:], strict=False)
+                for (_, cells), first in zip(frames, firsts[turn : turn + threads], strict=False)
             ]
             Round(kernel, calls).run(threads)
         self._idle.append(frames)
