@@ -139,6 +139,8 @@ def _loss_for_class(shifted: list[Any], number: Any, ignore: float | None) -> tu
     expected = f"class numbers are whole numbers from 0 to {len(shifted) - 1}"
     is_class = (floor(number) == number) & (number >= 0.0) & (number < len(shifted))
     if ignore is None:
+        if numbers_of([number])[0] < 0.0:
+            expected += " (if a negative number marks padding, pass it as ignore=)"
         require(is_class, number, expected)
         return log_total_exp(shifted) - _entry(shifted, number), "cross_entropy"
     if not (ignore := as_real(ignore, "ignore")).is_integer():
