@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -60,7 +61,10 @@ def answer(function: Any, arguments: Any, options: dict[str, Any], name: str = "
 
 
 def _operands(things: Any) -> list[Any]:
-    """The arrays and traced numbers among `things`, and in their lists."""
+    """The arrays and traced numbers among `things` and in their lists, as far as they matter."""
+    if all(issubclass(kind, Value | float) for kind in set(map(type, things))):
+        # One says as much as all, and a neuron has an input for each weight.
+        return list(islice((x for x in things if isinstance(x, Value)), 1))
     found = []
     for thing in things:
         if isinstance(thing, _OF_INTEREST):

@@ -135,6 +135,9 @@ class Reach:
         kind: Any = type(thing)
         if kind is tuple:
             self._meet(thing, route, depth)
+        elif kind is list:  # it holds nothing but its items, which may be every weight
+            if depth <= _DEEPEST_IN_LIBRARIES:
+                self._watch(Items(thing, None, route), depth=depth)
         elif kind is FunctionType:
             self._visit_function(thing, route)
         elif issubclass(kind, _NAMESPACES):
