@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -15,24 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import ops
-from ..rule import Primitive
-from .lookups import take_on_arrays
+from .on_arrays import on_arrays
 from .passes import evaluate
-from .tape import FIXED_POWERS, Floats, Slots, Structure, Tape
+from .tape import Floats, Slots, Structure, Tape
 
 _CELLS_AT_ONCE = 2**22
 _ROWS_AT_ONCE = 4096  # so that one column's pass leaves the next in the cache
-_ON_ARRAYS: dict[Primitive, Any] = {
-    ops.less: np.less,
-    ops.less_equal: np.less_equal,
-    ops.equal: np.equal,
-    ops.not_equal: np.not_equal,
-    ops.select: np.where,
-    ops.TOTAL: ops.TOTAL.forward,
-    ops.DOT: ops.DOT.forward,
-    ops.TAKE: take_on_arrays,
-    **dict.fromkeys(FIXED_POWERS.values(), np.power),
-}
 
 
 def split_checks(tape: Tape) -> tuple[Tape, Tape]:
@@ -68,7 +57,7 @@ def failing_rows(checks: Tape, data: Sequence[Floats]) -> Iterator[int]:
     This is NumPy, since compiling a few comparisons would take longer than making them.
     """
     structure = checks.structure
-    steps: Any = [(slot, _on_arrays(rule), operands) for slot, rule, operands in structure.steps()]
+    steps: Any = [(slot, partial(on_arrays, rule), xs) for slot, rule, xs in structure.steps()]
     leaves = [*[column for array in data for column in array.T], *checks.constants]
     size = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // max(1, len(steps)))
     for start in range(0, len(data[0]) if steps else 0, size):
@@ -79,11 +68,6 @@ def failing_rows(checks: Tape, data: Sequence[Floats]) -> Iterator[int]:
         for output in structure.outputs:
             fails |= results[output] == 0.0
         yield from (start + np.flatnonzero(fails)).tolist()
-
-
-def _on_arrays(rule: Primitive) -> Any:
-    function = _ON_ARRAYS.get(rule) or rule.ufunc or np.vectorize(rule.value, [float])
-    return lambda *operands: np.asarray(function(*operands), float)
 
 
 def _needed_for(structure: Structure, outputs: Sequence[int]) -> NDArray[np.bool_]:

@@ -7,31 +7,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import ops
 from ...rule import Primitive
 from ...value import Value
-from ..lookups import take_on_arrays
+from ..on_arrays import on_arrays
 from .moves import Move
-
-_QUICKER: dict[Primitive, Callable[..., Any]] = {
-    ops.select: lambda condition, a, b: np.where(condition != 0.0, a, b),
-    ops.chain: lambda a, b: np.where((a != 0.0) & (b != 0.0), a * b, 0.0),
-    ops.less: lambda a, b: 1.0 * (a < b),
-    ops.less_equal: lambda a, b: 1.0 * (a <= b),
-    ops.equal: lambda a, b: 1.0 * (a == b),
-    ops.not_equal: lambda a, b: 1.0 * (a != b),
-    ops.stop_gradient: lambda x: x,
-    ops.DOT: ops.DOT.forward,
-    ops.TAKE: take_on_arrays,
-    ops.TOTAL: ops.TOTAL.forward,
-    ops.PEAK: lambda *terms: reduce(np.maximum, terms),
-}
 
 
 def apply(rule: Primitive, operands: Sequence[Any], arrays: Sequence[NDArray[Any]]) -> Any:
@@ -41,8 +25,7 @@ def apply(rule: Primitive, operands: Sequence[Any], arrays: Sequence[NDArray[Any
             return _moved(rule, arrays, *operands)
         if not any(map(np.ndim, operands)):
             return rule.value(*map(float, operands))
-        each_row = np.frompyfunc(rule.value, len(operands), 1)
-        return np.asarray((_QUICKER.get(rule) or rule.ufunc or each_row)(*operands), np.float64)
+        return on_arrays(rule, *operands)
 
 
 def _moved(move: Move, arrays: Sequence[NDArray[Any]], x: Any = None, index: Any = None) -> Any:
