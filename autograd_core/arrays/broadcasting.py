@@ -199,19 +199,10 @@ def _has_own_protocol(thing: object) -> bool:
     return hasattr(kind, "__array_ufunc__") and not issubclass(kind, np.ndarray | Symbolic)
 
 
-class _OnTheClassOnly:
-    """As in ufuncs.py: `np.ma` must not find it on an instance."""
-
-    def __get__(self, instance: object, owner: type) -> Any:
-        if instance is not None:
-            raise AttributeError("__array_ufunc__")
-        return array_ufunc
-
-
 def install_protocols() -> None:
     """Make NumPy consult us about `Value`s and their arrays."""
     number: Any = Value
     array: Any = ValueArray
-    number.__array_ufunc__, array.__array_ufunc__ = _OnTheClassOnly(), array_ufunc
+    number.__array_ufunc__, array.__array_ufunc__ = ufuncs.OnTheClassOnly(array_ufunc), array_ufunc
     number.__array_function__ = array.__array_function__ = array_function
     number.__array_struct__ = property(no_array_struct)

@@ -15,7 +15,7 @@ from ..functions import total
 from ..support.long_arrays import StandIn
 from ..support.value_array import ValueArray
 from ..tracing.nodes import Condition, NumPyCondition, Traced
-from ..tracing.pins import Pin
+from ..tracing.pins import Pin, Pinnable
 from ..value import Value, numbers_of
 from .protocol import array_function
 from .reductions import along, holds_a_value
@@ -77,7 +77,7 @@ def _as(kind: type, new_node: Any) -> Any:
     return new_node
 
 
-class Conditions(np.lib.mixins.NDArrayOperatorsMixin):
+class Conditions(Pinnable):
     """Logic, counting, `where` and arithmetic with floats stay on one path.
 
     Any other use, such as `x[mask]`, gets the bools themselves, behind guards. It is no subclass
@@ -85,15 +85,6 @@ class Conditions(np.lib.mixins.NDArrayOperatorsMixin):
     """
 
     __array_priority__ = 0.0
-
-    def __init__(self, exact: NDArray[np.bool_], traced: NDArray[Any], source: Pin) -> None:
-        self._exact, self._traced, self._source = exact, traced, source
-        self.shape, self.ndim, self.size = exact.shape, exact.ndim, exact.size
-        self.dtype = exact.dtype
-
-    def _pinned(self) -> NDArray[np.bool_]:
-        self._source.pin()
-        return self._exact
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if self._source.is_free and dtype is not None and np.dtype(dtype) == object:
@@ -141,18 +132,8 @@ class Conditions(np.lib.mixins.NDArrayOperatorsMixin):
             raise AttributeError(name)
         return getattr(self._pinned(), name)
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return np.ndarray  # for isinstance
-
-    def __len__(self) -> int:
-        return len(self._exact)
-
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
-
-    def __contains__(self, item: object) -> bool:
-        return item in self._pinned()
 
     def __getitem__(self, index: Any) -> Any:
         if not self._source.is_free:
@@ -161,21 +142,6 @@ class Conditions(np.lib.mixins.NDArrayOperatorsMixin):
         if isinstance(exact, np.ndarray):
             return Conditions(exact, traced, self._source)
         return _as(NumPyCondition, traced) if isinstance(traced, Value) else exact
-
-    def __setitem__(self, index: Any, item: Any) -> None:
-        self._pinned()[index] = item
-
-    def __bool__(self) -> bool:
-        return bool(self._pinned())
-
-    def __repr__(self) -> str:
-        return repr(self._pinned())
-
-    def __str__(self) -> str:
-        return str(self._pinned())
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return self._pinned().__reduce_ex__(protocol)
 
 
 _REDUCTIONS: dict[str, Callable[[list[Any]], Any]] = {

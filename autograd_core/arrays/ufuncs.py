@@ -81,19 +81,22 @@ def _mapped(function: Callable[..., Any], ufunc: np.ufunc, inputs: Any) -> Any:
     return elementwise(function, inputs)
 
 
-class _OnTheClassOnly:
+class OnTheClassOnly:
     """NumPy looks `__array_ufunc__` up on the class, and `np.ma` on the instance.
 
     Where `np.ma` finds none, it goes by `__array_priority__` and leaves the operation to us.
     """
 
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method = method
+
     def __get__(self, instance: object, owner: type) -> Any:
         if instance is not None:
             raise AttributeError("__array_ufunc__")
-        return array_ufunc
+        return self._method
 
 
-ARRAY_UFUNC: Any = _OnTheClassOnly()
+ARRAY_UFUNC: Any = OnTheClassOnly(array_ufunc)
 
 
 def _for_numpy(operand: Any) -> Any:

@@ -13,7 +13,7 @@ from ... import ops
 from ...functions import total
 from ...support.long_arrays import StandIn
 from ...support.value_array import ValueArray
-from ...tracing.pins import Pin
+from ...tracing.pins import Pin, Pinnable
 from ...value import Value
 
 _ARITHMETIC = {np.add, np.subtract, np.multiply, np.divide, np.power, np.matmul}
@@ -27,7 +27,7 @@ def _pin_for(nodes: list[Value]) -> Pin:
     return Pin(lambda: bool(total([ops.not_equal(x, x._number) for x in nodes]) == 0.0))
 
 
-class Integers(np.lib.mixins.NDArrayOperatorsMixin):
+class Integers(Pinnable):
     """Stands in for an array of integers.
 
     Arithmetic with floats, where NumPy would convert them too, reads the path's inputs. Any other
@@ -35,15 +35,8 @@ class Integers(np.lib.mixins.NDArrayOperatorsMixin):
     """
 
     def __init__(self, exact: NDArray[Any], traced: NDArray[Any], source: Pin | None = None):
-        self._exact, self._traced = exact, traced
+        super().__init__(exact, traced, source or _pin_for(list(traced.flat)))
         self._bound = SMALL  # on the size of any entry, whatever the inputs
-        self._source = source or _pin_for(list(traced.flat))
-        self.shape, self.ndim, self.size = exact.shape, exact.ndim, exact.size
-        self.dtype = exact.dtype
-
-    def _pinned(self) -> NDArray[Any]:
-        self._source.pin()
-        return self._exact
 
     def _derived(self, exact: NDArray[Any], traced: NDArray[Any], bound: int) -> Integers:
         derived = Integers(exact, traced, self._source)
@@ -74,18 +67,8 @@ class Integers(np.lib.mixins.NDArrayOperatorsMixin):
         getattr(np.ndarray, name)  # a question that no array answers pins nothing
         return getattr(self._pinned(), name)
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return np.ndarray  # for isinstance
-
-    def __len__(self) -> int:
-        return len(self._exact)
-
     def __iter__(self) -> Iterator[Any]:
         return iter(self._pinned())
-
-    def __contains__(self, item: object) -> bool:
-        return item in self._pinned()
 
     def __getitem__(self, index: Any) -> Any:
         parts = index if type(index) is tuple else (index,)
@@ -98,21 +81,6 @@ class Integers(np.lib.mixins.NDArrayOperatorsMixin):
         if self._source.is_free and np.dtype(dtype) == float:
             return self._traced.copy()
         return self._pinned().astype(dtype, *options, **named)
-
-    def __setitem__(self, index: Any, item: Any) -> None:
-        self._pinned()[index] = item
-
-    def __bool__(self) -> bool:
-        return bool(self._pinned())
-
-    def __repr__(self) -> str:
-        return repr(self._pinned())
-
-    def __str__(self) -> str:
-        return str(self._pinned())
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return self._pinned().__reduce_ex__(protocol)
 
 
 def _plain(thing: Any) -> Any:
