@@ -71,17 +71,3 @@ class Real(Register, Scalar):
             low, high = range(half), range(half, rest.lanes)
             rest = combine(rest.shuffle(rest, low), rest.shuffle(rest, high))
         return combine(rest.lane(0), rest.lane(1)) if rest.lanes == 2 else rest
-
-
-def sums_of_lanes(vectors: Sequence[Real]) -> Real:
-    """Lane `i` of the result is the sum of `vectors[i]`: a transpose and its adds in one."""
-    lanes, vectors = vectors[0].lanes, list(vectors)
-    run = 1
-    while run < lanes:
-        # Take alternate runs of lanes from each of a pair, so that both are halved at once.
-        low = [i if i // run % 2 == 0 else lanes + i - run for i in range(lanes)]
-        high = [i + run for i in low]
-        pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
-        vectors = [a.shuffle(b, low) + a.shuffle(b, high) for a, b in pairs]
-        run *= 2
-    return vectors[0]

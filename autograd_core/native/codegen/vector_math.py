@@ -19,7 +19,7 @@ from .real import Real
 LN2_HIGH = float.fromhex("0x1.62e42feep-1")
 LN2_LOW = 1.9082149292705877e-10
 # Adding this rounds to a whole number, and leaves that number in the low bits.
-_ROUNDER = 1.5 * 2.0**52
+ROUNDER = 1.5 * 2.0**52
 _ROUNDER_BITS = 0x4338_0000_0000_0000
 # π/2 in four parts, likewise.
 _HALF_PI = [
@@ -68,7 +68,7 @@ def count_doublings(x: Real) -> tuple[Real, Real]:
     """`x`, kept within `LARGEST_EXPONENT`, and the whole number nearest to `x / ln 2`."""
     x = (x < -LARGEST_EXPONENT).choose(-LARGEST_EXPONENT, x)
     x = (x > LARGEST_EXPONENT).choose(LARGEST_EXPONENT, x)
-    return x, x.fma(1.0 / math.log(2.0), _ROUNDER) - _ROUNDER
+    return x, x.fma(1.0 / math.log(2.0), ROUNDER) - ROUNDER
 
 
 def exp_series(r: Real) -> Real:
@@ -107,7 +107,7 @@ def times_two_to(y: Real, k: Real) -> Real:
         call = y.function.external(y.ir_type, name, y, k, y, all_lanes, usual_rounding)
         return y.renamed(y.function.pure(call))
     # In two halves: one power of two could not reach the subnormals, or the top of the range.
-    biased = y.like(k + _ROUNDER).bits() - (_ROUNDER_BITS - 2 * 1023)
+    biased = y.like(k + ROUNDER).bits() - (_ROUNDER_BITS - 2 * 1023)
     half = biased.binary("lshr", 1)
     a, b = (part.binary("shl", 52).cast("bitcast", Real) for part in (half, biased - half))
     return y.like(y * a * b)
@@ -128,7 +128,7 @@ def expm1(x: Real) -> Real:
 def decay(size: Real) -> tuple[Real, Real]:
     """`exp(-size)` and `expm1(-size)`, for a `size` from 0 up, where neither can overflow."""
     x = size.like(-(size > LARGEST_EXPONENT).choose(LARGEST_EXPONENT, size))
-    rounder = _ROUNDER + 1023 + _HEADROOM  # leaves a biased exponent in the low bits
+    rounder = ROUNDER + 1023 + _HEADROOM  # leaves a biased exponent in the low bits
     rounded = x.fma(1.0 / math.log(2.0), rounder)
     p = _excess(x, x.like(rounded - rounder))
     lifted = rounded.bits().binary("shl", 52).cast("bitcast", Real)
@@ -143,7 +143,7 @@ def split_exponent(x: Real) -> tuple[Real, Real]:
     bits = is_subnormal.choose(x * 2.0**54, x).bits()
     biased = (bits + ((1023 << 52) - _SQRT_HALF_BITS)).binary("lshr", 52)
     f = (bits - (biased - 1023).binary("shl", 52)).cast("bitcast", Real) - 1.0
-    bias = is_subnormal.choose(x.like(_ROUNDER + 1023 + 54), _ROUNDER + 1023)
+    bias = is_subnormal.choose(x.like(ROUNDER + 1023 + 54), ROUNDER + 1023)
     return (biased + _ROUNDER_BITS).cast("bitcast", Real) - bias, f
 
 
@@ -207,10 +207,10 @@ def sinh(x: Real) -> Real:
 
 def sine(x: Real, quarter_turns: int) -> Real:
     """`sin(x + quarter_turns π/2)`, for `x` up to `LARGEST_ANGLE`."""
-    rounded = x.fma(2.0 / math.pi, _ROUNDER)
+    rounded = x.fma(2.0 / math.pi, ROUNDER)
     r = x
     for part in _HALF_PI:
-        r = x.like(rounded - _ROUNDER).fma(-part, r)
+        r = x.like(rounded - ROUNDER).fma(-part, r)
     odd, even = (
         polynomial(r * r, [(-1) ** (n // 2) / math.factorial(n) for n in range(first, 18, 2)])
         for first in (3, 2)

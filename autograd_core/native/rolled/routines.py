@@ -19,6 +19,7 @@ from typing import Any
 from ... import ops
 from ..codegen.ir import Function, Int, Pointer, vector_of
 from ..codegen.real import Real
+from ..codegen.shuffles import joined
 from ..codegen.status import GUARD_FAILED
 
 FRAME, DESK, PARTIALS, RESULTS, ARRAYS = range(5)  # the bases
@@ -114,16 +115,9 @@ def load_two(r: Routine) -> None:
 
 def transposed(pairs: list[Real]) -> list[Real]:
     """From a pair of numbers for each lane, the vector of first numbers and that of second."""
-    lanes, even, odd = len(pairs), _joined(pairs[::2]), _joined(pairs[1::2])
+    lanes, even, odd = len(pairs), joined(pairs[::2]), joined(pairs[1::2])
     firsts = [row // 2 * 2 + row % 2 * lanes for row in range(lanes)]
     return [even.shuffle(odd, [x + column for x in firsts]) for column in range(2)]
-
-
-def _joined(parts: list[Real]) -> Real:
-    while len(parts) > 1:
-        pairs = zip(parts[::2], parts[1::2], strict=True)
-        parts = [a.shuffle(b, range(2 * a.lanes)) for a, b in pairs]
-    return parts[0]
 
 
 def _put(at: Pointer, value: Real, adds: bool) -> None:

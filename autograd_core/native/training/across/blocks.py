@@ -16,11 +16,12 @@ from .... import ops
 from ....tracing.tape import Slots
 from ...codegen.ir import Int
 from ...codegen.machine import CACHE_LINE
-from ...codegen.real import Real, sums_of_lanes
+from ...codegen.real import Real
+from ...codegen.shuffles import joined, sums_of_lanes
 from ..common.context import Context, add_to
 from ..structure.graph import NO_BIAS, Block, Matrix
 from .schedule import NOWHERE, Schedule
-from .tables import DUMP, ONE, ZERO, joined, padded, side_by_side, sizes_and_table
+from .tables import DUMP, ONE, ZERO, padded, side_by_side, sizes_and_table
 
 _LATENCY = 4.5  # cycles from one multiply-add to the next of the same sum
 _MOST_ROWS = 12

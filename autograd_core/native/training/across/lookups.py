@@ -10,11 +10,12 @@ from ....tracing.tape import Slots
 from ...codegen.ir import Int, Pointer
 from ...codegen.machine import round_up
 from ...codegen.real import Real
+from ...codegen.shuffles import transposed
 from ..common.context import Context, add_to
 from ..structure.graph import Lookup
 from .ragged import copy_cells
 from .schedule import Schedule
-from .tables import DUMP, ZERO, padded, side_by_side, sizes_and_table, transposed
+from .tables import DUMP, ZERO, padded, side_by_side, sizes_and_table
 
 
 def _row_number(position: Pointer, rows: Int) -> Int:

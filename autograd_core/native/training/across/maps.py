@@ -14,12 +14,13 @@ from ....tracing.tape import Slots
 from ...codegen.ir import Mode, lanes_below
 from ...codegen.lowering import needs_python
 from ...codegen.real import Real
+from ...codegen.shuffles import joined
 from ..common.context import Context
 from ..structure.graph import Elementwise
 from .formulas import TIMES, Derivative, Formula, differentiate, is_cheap
 from .ragged import pass_back
 from .schedule import Schedule
-from .tables import DUMP, ZERO, joined, padded, side_by_side, sizes_and_table
+from .tables import DUMP, ZERO, padded, side_by_side, sizes_and_table
 
 _VECTORS_AT_ONCE = 4  # each step of exp waits for the one before
 _LONGEST_WIDE = 6  # steps

@@ -13,8 +13,9 @@ from .... import ops
 from ...codegen.ir import Int, Pointer, lanes_below
 from ...codegen.machine import CACHE_LINE
 from ...codegen.real import Real
+from ...codegen.shuffles import transposed
 from ..common.context import Layout
-from .tables import ONE, transposed
+from .tables import ONE
 
 _TILES_AHEAD = 2
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from ....tracing.tape import Slots, Structure
 from ...codegen.machine import Target
-from ...codegen.real import Real, sums_of_lanes
+from ...codegen.real import Real
+from ...codegen.shuffles import sums_of_lanes
 from ..common.context import Context, Kernel, add_to
 from ..common.weights import WeightCells
 from .tables import DUMP, FIRST_INPUT, ZERO, padded, sizes_and_table

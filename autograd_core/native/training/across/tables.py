@@ -66,25 +66,3 @@ def padded(table: Slots, multiple: int, filler: int, axis: int = 0) -> Slots:
 def side_by_side(*tables: Slots) -> Slots:
     """For each index along the first axis, all that each of `tables` has there."""
     return np.concatenate([table.reshape(len(table), -1) for table in tables], axis=1)
-
-
-def joined(vectors: Sequence[Real]) -> Real:
-    """One long vector, whose arithmetic LLVM interleaves. Their number is a power of two."""
-    while len(vectors) > 1:
-        pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [a.shuffle(b, range(2 * a.lanes)) for a, b in pairs]
-    return vectors[0]
-
-
-def transposed(vectors: Sequence[Real]) -> list[Real]:
-    """As many vectors as each has lanes, with rows and columns exchanged."""
-    lanes, result, run = len(vectors), list(vectors), 1
-    while run < lanes:
-        low = [lanes + i - run if i & run else i for i in range(lanes)]
-        high = [i + run for i in low]
-        result = [
-            result[i & ~run].shuffle(result[i | run], high if i & run else low)
-            for i in range(lanes)
-        ]
-        run *= 2
-    return result
