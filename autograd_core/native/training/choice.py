@@ -26,7 +26,11 @@ def make_plan(
     batch_size: int | None,
     target: Target,
 ) -> Plan:
-    """The plan in whichever layout should be quicker."""
+    """The quicker layout's plan for batches of `batch_size`, or for the forward pass alone.
+
+    `trained` is an int64 array of leaves. Leaves count through the tape's live `Value`s, its
+    constants, and then any trained `Value`s that it does not use.
+    """
     layout = chosen_layout.get() or quicker_layout(structure, input_widths, batch_size, target)
     planner = across.make_plan if layout == "across" else rows.make_plan
     return planner(structure, input_widths, trained, batch_size, target)

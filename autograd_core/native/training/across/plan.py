@@ -11,12 +11,13 @@ import numpy as np
 from ....tracing.tape import Slots, Structure
 from ....tracing.trace import collector_paused
 from ...codegen.machine import CACHE_LINE, Target, round_up
-from ..common.context import Call
+from ..common.context import Call, odd_lines
 from ..common.plans import Plan
 from ..common.ties import remaining_updates
 from ..common.update import BeginUpdate, Update
 from ..structure.graph import Block, Elementwise, Graph, Lookup, Matrix, Products, Reduction
-from ..structure.grouping import find_graph, find_runs
+from ..structure.grouping import find_graph
+from ..structure.lanes import find_runs
 from .blocks import PlacedMatrix
 from .costs import SHORTEST_SHARED_UPDATE, forward_cycles, tile_for
 from .fusion import fold_into_readers
@@ -38,7 +39,7 @@ def make_plan(
     batch_size: int | None,
     target: Target,
 ) -> Plan:
-    """As the other layout's `make_plan`."""
+    """The plan with lanes across samples. The arguments are as in choice.py."""
     graph, trained_leaves = find_graph(structure, input_widths), np.frombuffer(trained, np.int64)
     tile = tile_for(batch_size, target)
     schedule = Schedule(structure, graph.size, trained_leaves, target, tile)
@@ -56,12 +57,8 @@ def make_plan(
     places = share_memory(schedule.drafts, schedule.n_cells, n_fixed)
     calls = [Call(x.kernel, pack(x.sizes, places[x.cells] * tile)) for x in schedule.drafts]
 
-    # Decay and momentum move a weight even if the tape never uses it.
-    if len(idle := trained_leaves[weights.copies()[trained_leaves] == 0]):
-        weights.region(idle + structure.n_inputs)
-    leaves = weights.leaves()
-    home_of = np.zeros(len(weights.is_trained), np.int64)
-    home_of[leaves] = np.arange(len(leaves))
+    weights.place_idle(trained_leaves)
+    home_of = weights.homes()
     update = [Call(BeginUpdate(), ()), *remaining_updates(weights, set(), home_of)]
     update = [part for call in update for part in _halved(call)]
     starts = accumulate(input_widths, initial=FIRST_INPUT)
@@ -70,7 +67,7 @@ def make_plan(
         tile,
         pitch=int(places.max()) + 1,
         adjoints=0,
-        cells=round_up(max(weights.cells, schedule.reach), CACHE_LINE) | CACHE_LINE,
+        cells=odd_lines(max(weights.cells, schedule.reach)),
         input_widths=input_widths,
         input_offsets=tuple(start * tile for start, _ in pairwise(starts)),
         lookahead=0,
@@ -80,7 +77,7 @@ def make_plan(
         calls[:n_forward],
         calls[n_forward:],
         update if batch_size else [],
-        leaves,
+        weights.leaves(),
         home_of[trained_leaves],
         (n_fixed - len(outputs)) * tile,
         SEED * tile,

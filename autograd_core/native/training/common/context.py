@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from ....tracing.tape import Structure
 from ...codegen.ir import Function, Int, Pointer, lanes_below
-from ...codegen.machine import Target
+from ...codegen.machine import CACHE_LINE, Target, round_up
 from ...codegen.real import Real
 
 
@@ -32,6 +32,11 @@ class Layout:
     input_widths: tuple[int, ...]
     input_offsets: tuple[int, ...]
     lookahead: int  # the offset in a row of the three cells below, or 0 if none is read
+
+
+def odd_lines(cells: int) -> int:
+    """An odd number of cache lines, so that successive rows fall in different cache sets."""
+    return round_up(cells, CACHE_LINE) | CACHE_LINE
 
 
 # The addresses of the inputs to prefetch and of the next sample's; and see lookahead.py.

@@ -59,6 +59,17 @@ class WeightCells:
             self.region(new[np.sort(np.unique(new, return_index=True)[1])])
         return self.cell_of[leaves]
 
+    def place_idle(self, trained: Slots) -> None:
+        """Decay and momentum move a weight even if the tape never uses it, so it needs a cell."""
+        if len(idle := trained[self.copies()[trained] == 0]):
+            self.region(idle + self.structure.n_inputs)
+
+    def homes(self) -> Slots:
+        """One cell for each leaf. Any other cell of that leaf is a copy."""
+        leaves, home_of = self.leaves(), np.zeros(len(self.is_trained), np.int64)
+        home_of[leaves] = np.arange(len(leaves))
+        return home_of
+
     def leaves(self) -> Slots:
         """The leaf in each cell of the weights."""
         return np.concatenate([np.empty(0, np.int64), *self.regions.values()])

@@ -10,12 +10,13 @@ import numpy as np
 from ....tracing.tape import Structure
 from ....tracing.trace import collector_paused
 from ...codegen.machine import CACHE_LINE, Target, round_up
-from ..common.context import Call, Layout
+from ..common.context import Call, Layout, odd_lines
 from ..common.plans import Plan
 from ..common.ties import remaining_updates
 from ..common.update import BeginUpdate
 from ..structure.graph import Block, Elementwise, Lookup, Products, Reduction
-from ..structure.grouping import find_graph, find_runs
+from ..structure.grouping import find_graph
+from ..structure.lanes import find_runs
 from .calls import add_lookup, add_map, add_products, add_reduction
 from .dense_calls import add_dense
 from .placement import Placement
@@ -36,11 +37,7 @@ def make_plan(
     batch_size: int | None,
     target: Target,
 ) -> Plan:
-    """Plan `structure` for batches of `batch_size`, or for the forward pass alone.
-
-    `trained` is an int64 array of leaves. Leaves count through the tape's live `Value`s, its
-    constants, and then any trained `Value`s that it does not use.
-    """
+    """The plan with a row for each sample. The arguments are as in choice.py."""
     trained_leaves = np.frombuffer(trained, np.int64)
     graph = find_graph(structure, input_widths)
     place = Placement(structure, graph.size, trained_leaves, target.lanes)
@@ -67,21 +64,17 @@ def make_plan(
                 if prefetcher := add_dense(place, group, row_width, whole_batch, is_only):
                     lookahead, first_product = prefetcher
     outputs = place.side_by_side(np.array(structure.outputs, np.int64))
-    # Decay and momentum move a weight even if the tape never uses it.
-    if len(idle := trained_leaves[place.copies()[trained_leaves] == 0]):
-        place.region(idle + structure.n_inputs)
+    place.place_idle(trained_leaves)
 
     adjoints = round_up(place.adjoints, CACHE_LINE)
-    pitch = _odd_lines(adjoints + place.row_size + target.lanes)
+    pitch = odd_lines(adjoints + place.row_size + target.lanes)
     most_rows = max(1, _TILE_CELLS // pitch)
     usual_rows = _TILE_ROWS * (2 if target.lanes == 8 else 1)  # such machines have larger caches
     tile = whole_batch if 0 < whole_batch <= most_rows else min(usual_rows, most_rows)
-    cells = _odd_lines(place.cells + target.lanes)  # a run of weights may start anywhere
+    cells = odd_lines(place.cells + target.lanes)  # a run of weights may start anywhere
     layout = Layout(target, tile, pitch, adjoints, cells, input_widths, input_offsets, lookahead)
 
-    leaves = place.leaves()
-    home_of = np.zeros(len(place.is_trained), np.int64)
-    home_of[leaves] = np.arange(len(leaves))
+    home_of = place.homes()
     forward = list(by_longer_side(place.forward, tile))
     backward, update = list(by_longer_side(join_outers(place.backward[::-1]), tile)), []
     if batch_size:
@@ -90,20 +83,14 @@ def make_plan(
         if batch_size == 1 and lookahead:
             look_ahead(forward, backward, first_product)
         (backward if tile == batch_size else update).insert(0, Call(BeginUpdate(), ()))
-    homes = home_of[trained_leaves]
     return Plan(
         layout,
         forward,
         backward,
         update,
-        leaves,
-        homes,
+        place.leaves(),
+        home_of[trained_leaves],
         outputs.offset,
         outputs.adjoint,
         place.cost,
     )
-
-
-def _odd_lines(cells: int) -> int:
-    """An odd number of cache lines, so that successive rows fall in different cache sets."""
-    return round_up(cells, CACHE_LINE) | CACHE_LINE

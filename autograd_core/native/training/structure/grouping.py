@@ -16,11 +16,9 @@ from ....tracing.trace import collector_paused
 from .batching import find_batches
 from .blocks import MISSING, find_blocks, find_lookups
 from .graph import Block, Elementwise, Graph, Group, Lookup, Products, Reduction
-from .lanes import Arranger, find_runs
+from .lanes import Arranger
 from .nodes import Nodes, SumOf, find_nodes, is_leaf
 from .ragged import Ragged
-
-__all__ = ["find_graph", "find_runs"]
 
 _LEAF = -1  # in place of a kind. The arrays of inputs count down from it
 _Doer = Primitive | SumOf | Block | Lookup  # what a task's code stands for

@@ -16,7 +16,8 @@ from autograd_core.native.training.structure.graph import (
     Products,
     Reduction,
 )
-from autograd_core.native.training.structure.grouping import find_graph, find_runs
+from autograd_core.native.training.structure.grouping import find_graph
+from autograd_core.native.training.structure.lanes import find_runs
 from autograd_core.tracing.constants import merge_constants
 from autograd_core.tracing.tape import Structure
 from autograd_core.tracing.trace import trace
