@@ -21,8 +21,3 @@ def loop_on_floats(turn: Turn, state: list[Any], most: int) -> list[Any]:
             break
         state = turn(state)
     return state
-
-
-def one_turn(turn: Turn, state: list[Any], most: int) -> list[Any]:
-    """Enough to learn which rules a loop uses."""
-    return turn(state)

@@ -17,7 +17,7 @@ from ..rule import Primitive, flat
 from ..support.nonfinite import MissingPartial
 from .flow import spread
 from .scalar import Scalar
-from .tape import Structure
+from .tape import FIXED_POWERS, Structure
 from .variadics import without_variadics as without_variadics
 
 Steps = Iterable[tuple[int, Primitive, Sequence[int]]]  # each a slot, its rule and its operands
@@ -124,6 +124,13 @@ def jumps(rule: Primitive) -> bool:
 
     inner = rules_in_partials(rule)
     return is_staircase(rule) or any(is_staircase(x) or not x._is_built_in for x in inner)
+
+
+def may_have_pole(rule: Primitive) -> bool:
+    """Whether to look for an infinity here that a product of the chain rule could hide."""
+    if rule._is_built_in:
+        return rule in (ops.divide, ops.power)
+    return rule not in [power for exponent, power in FIXED_POWERS.items() if exponent > 0]
 
 
 def feeds_a_jump(structure: Structure) -> list[bool]:

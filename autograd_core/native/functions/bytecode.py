@@ -15,13 +15,12 @@ from numpy.typing import NDArray
 from ... import ops
 from ...rule import Primitive
 from ...tracing.flow import Marks, TapeActivity
-from ...tracing.passes import feeds, feeds_a_jump, without_variadics
+from ...tracing.passes import feeds, feeds_a_jump, may_have_pole, without_variadics
 from ...tracing.recorder import MAX_OPERANDS, TraceTooLarge
-from ...tracing.tape import FIXED_POWERS, Slots, Structure
+from ...tracing.tape import Slots, Structure
 from ...tracing.trace import collector_paused
 
 FAILED_CELL, NAN_CELL, RESULTS = range(3)
-_WITHOUT_POLES = {rule for exponent, rule in FIXED_POWERS.items() if exponent > 0}
 
 
 class Opcode(NamedTuple):
@@ -74,7 +73,7 @@ def _possible_poles(structure: Structure) -> dict[Primitive, list[int]]:
     found: dict[Primitive, list[int]] = {}
     for step in np.flatnonzero(feeds(structure, {ops.chain})).tolist():
         rule = structure.rules[step]
-        if rule in (ops.divide, ops.power) or not (rule._is_built_in or rule in _WITHOUT_POLES):
+        if may_have_pole(rule):
             found.setdefault(rule, []).append(step)
     return found
 

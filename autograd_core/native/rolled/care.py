@@ -8,12 +8,10 @@ from functools import reduce
 from typing import Any
 
 from ... import ops
-from ...tracing.passes import jumps
+from ...tracing.passes import jumps, may_have_pole
 from ...tracing.rows.moves import move
-from ...tracing.tape import FIXED_POWERS
 from .graph import Graph, Node, behind, moved, work
 
-_WITHOUT_POLES = {rule for exponent, rule in FIXED_POWERS.items() if exponent > 0}
 # Their values do not jump. Their slopes do, but those are steps of their own by now.
 _KINKS = {ops.absolute, ops.relu, ops.maximum, ops.minimum}
 
@@ -101,12 +99,4 @@ def _total(terms: Sequence[Node]) -> Node:
 def _possible_poles(graph: Graph) -> list[Node]:
     """The work whose infinity a product of the chain rule could hide."""
     chains = [x for x in behind(graph.results) if x.rule is ops.chain]
-    return [
-        x
-        for x in behind(chains)
-        if x.kind == "work"
-        and (
-            x.rule in (ops.divide, ops.power)
-            or not (x.rule._is_built_in or x.rule in _WITHOUT_POLES)
-        )
-    ]
+    return [x for x in behind(chains) if x.kind == "work" and may_have_pole(x.rule)]
