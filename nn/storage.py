@@ -24,7 +24,7 @@ from .module import Module, check_shapes
 FORMAT, VERSION = "autograd-core", 1
 Model = TypeVar("Model", bound=Module)
 FilePath = str | os.PathLike[str]
-_CUSTOM = {"kind": "custom"}
+CUSTOM = {"kind": "custom"}
 
 
 def save(model: Module, path: FilePath) -> None:
@@ -34,7 +34,7 @@ def save(model: Module, path: FilePath) -> None:
             f"save takes an nn.Module and then a path, but the model is {model!r}. Of an "
             "estimator, save its .model_, or pickle it."
         )
-    architecture = json.dumps(_architecture(model))
+    architecture = json.dumps(architecture_of(model))
     metadata = {"format": FORMAT, "format_version": str(VERSION), "architecture": architecture}
     if model._fitted_columns:
         metadata["columns"] = json.dumps(model._fitted_columns)
@@ -80,8 +80,8 @@ def load(path: FilePath, into: Module | None = None) -> Any:
             shapes = {name: tuple(part.get_shape()) for name, part in slices.items()}
             model = _build(architecture, shapes) if into is None else into
             check_shapes(model, shapes)
-            ours = _architecture(model)
-            if _CUSTOM not in (ours, architecture) and ours != architecture:
+            ours = architecture_of(model)
+            if CUSTOM not in (ours, architecture) and ours != architecture:
                 raise ValueError(f"it holds {architecture}, but the model is {ours}")
             model.load_state_dict({name: file.get_tensor(name) for name in shapes})
             model._fitted_columns = columns
@@ -94,12 +94,12 @@ def load(path: FilePath, into: Module | None = None) -> Any:
     return model
 
 
-def _architecture(model: Module) -> dict[str, Any]:
+def architecture_of(model: Module) -> dict[str, Any]:
     """What `_build` needs to make this model again, or "custom" if it could not."""
     if type(model) is Embedding:
         shapes = {name: tensor.shape for name, tensor in model._named_tensors().items()}
         if list(shapes) != ["weight"] or len(model.parameters()) != math.prod(shapes["weight"]):
-            return _CUSTOM
+            return CUSTOM
         return {"kind": "Embedding", "widths": list(shapes["weight"])}
     if type(model) is MLP and all(type(layer) is Layer for layer in model.layers):
         layers = [layer.neurons for layer in model.layers]
@@ -108,14 +108,14 @@ def _architecture(model: Module) -> dict[str, Any]:
     elif type(model) is Neuron or type(model) is Perceptron:
         layers = [[model]]
     else:
-        return _CUSTOM
+        return CUSTOM
     if not (layers and all(layers)):
-        return _CUSTOM
+        return CUSTOM
     widths = [len(layers[0][0].w), *map(len, layers)]
     architecture = {"kind": type(model).__name__, "widths": widths}
     if type(model) is Perceptron:
         if model.activation is not step_passing_gradient:
-            return _CUSTOM
+            return CUSTOM
     else:
         names = {function: name for name, function in ACTIVATIONS.items()}
         used = [
@@ -128,13 +128,11 @@ def _architecture(model: Module) -> dict[str, Any]:
             for layer in layers
         ]
         if any(len(kinds) > 1 or None in kinds for kinds in used):
-            return _CUSTOM
+            return CUSTOM
         architecture["activations"] = [kinds.pop() for kinds in used]
     shapes = {name: tensor.shape for name, tensor in model._named_tensors().items()}
     is_untied = len(model.parameters()) == sum((a + 1) * b for a, b in pairwise(widths))
-    return (
-        architecture if is_untied and shapes == _shapes(type(model).__name__, widths) else _CUSTOM
-    )
+    return architecture if is_untied and shapes == _shapes(type(model).__name__, widths) else CUSTOM
 
 
 def _shapes(kind: str, widths: list[int]) -> dict[str, tuple[int, ...]]:

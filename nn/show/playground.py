@@ -22,12 +22,12 @@ from ..data import Samples
 from ..frames import refuse_reordered
 from ..losses import Loss, mse
 from ..module import Module
-from ..storage import _CUSTOM, _architecture, save
+from ..storage import CUSTOM, architecture_of, save
 from ..training.fitting import _batch_size
 from .panel import Panel
 from .passes import write_passes
 from .reading import reading_of
-from .update import _names, learning_rate, objective_of
+from .update import learning_rate, objective_of, weight_names
 
 MAX_WEIGHTS, MAX_ROWS, MAX_CELLS = 2_000, 5_000, 200_000
 _SCRIPTS = ("model.js", "descent.js", "fitted.js", "losses.js", "weights.js", "controls.js")
@@ -89,7 +89,11 @@ def playground(
     _refuse_past(MAX_CELLS, samples.X.size + samples.y.size, "numbers in X and y")
     _refuse_past(MAX_WEIGHTS, len(model.parameters()), "weights")
     objective.at(samples, 0)  # so that a fault in the user's code raises as it would in `fit`
-    n_outputs, weights, names = len(objective.watch.outputs), model.parameters(), _names(model)
+    n_outputs, weights, names = (
+        len(objective.watch.outputs),
+        model.parameters(),
+        weight_names(model),
+    )
     if not weights:
         raise ValueError(f"{type(model).__name__} has no parameters to train")
     for weight in weights:
@@ -150,5 +154,5 @@ def _model_file(model: Module, weights: Sequence[Value], columns: Sequence[str])
     return {
         "header": base64.b64encode(len(text).to_bytes(8, "little") + text).decode(),
         "places": [places[weight] for name in in_order for weight in tensors[name].values],
-        "needsModel": _architecture(model) == _CUSTOM,
+        "needsModel": architecture_of(model) == CUSTOM,
     }

@@ -127,7 +127,7 @@ def trying(weights: Sequence[Value], numbers: Sequence[float]) -> Iterator[None]
             weight._number = number_before
 
 
-def _names(model: Module) -> dict[Value, str]:
+def weight_names(model: Module) -> dict[Value, str]:
     """The diagram's names where there is a diagram, and otherwise labels or paths."""
     paths = model.named_parameters()
     uses = Counter(str(w.label) for _, w in paths)
@@ -172,7 +172,7 @@ def explain_step(
         before += result.data
         sums = [so_far + grads.get(w, 0.0) for so_far, w in zip(sums, weights, strict=True)]
 
-    names, rows = _names(model), []
+    names, rows = weight_names(model), []
     for weight, total in zip(weights, sums, strict=True):
         step = -lr * (gradient := total / count)
         rows.append(WeightStep(names[weight], weight.data, gradient, step, weight.data + step))
