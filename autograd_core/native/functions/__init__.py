@@ -7,4 +7,5 @@ script.py lays them out for interpreter.py. tiers.py says which code a path has 
 and shortcut.py run it. layout.py chooses between that and swept_path.py, for forward sweeps.
 attempts.py keeps long arrays rolled where it can, and then rolled_path.py runs the call.
 fallback.py runs what cannot be compiled, and diagnosis.py finds the causes for warnings.
+integers.py stands in for an argument that is an array of integers.
 """

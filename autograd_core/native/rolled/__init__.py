@@ -12,6 +12,8 @@ The steps, in order:
     program.py   lists it all as scripts, at the places that memory.py gives
     kernels.py   compiles the loops, and what they need of routines.py and driver.py
     stages.py    runs the scripts
+
+costs.py has the estimates that guide them, and exact_exp.py an `exp` that rounds as libm's does.
 """
 
 from .stages import Stages

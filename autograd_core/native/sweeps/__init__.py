@@ -2,5 +2,6 @@
 
 Once a tape's partials are numbers, any sweep is a list of weighted sums. So the tape is lengthened
 to compute its partials (partials.py), the sweeps are listed (plan.py), and one small kernel runs
-every such list (sums.py). Nothing is built or compiled for each direction.
+every such list (sums.py). Nothing is built or compiled for each direction. reach.py finds
+which sums are needed.
 """
