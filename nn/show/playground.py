@@ -89,11 +89,8 @@ def playground(
     _refuse_past(MAX_CELLS, samples.X.size + samples.y.size, "numbers in X and y")
     _refuse_past(MAX_WEIGHTS, len(model.parameters()), "weights")
     objective.at(samples, 0)  # so that a fault in the user's code raises as it would in `fit`
-    n_outputs, weights, names = (
-        len(objective.watch.outputs),
-        model.parameters(),
-        weight_names(model),
-    )
+    n_outputs = len(objective.watch.outputs)
+    weights, names = model.parameters(), weight_names(model)
     if not weights:
         raise ValueError(f"{type(model).__name__} has no parameters to train")
     for weight in weights:
