@@ -59,8 +59,13 @@ def main(argv: list[str] | None = None) -> None:
     figure.savefig(folder / "demo-loss.png", dpi=150)
     print(f"Loss curves: {folder / 'demo-loss.png'}")
     loss = nn.mse(model(X_test[0]), nn.one_hot(test_labels[0], 10))
-    draw(loss, wrt=f"layer0.neuron0.w{X_test[0].argmax()}").save(folder / "demo-graph.png")
-    print(f"One digit's graph, with one weight's path to the loss: {folder / 'demo-graph.png'}")
+    path = folder / "demo-graph.png"
+    try:
+        draw(loss, wrt=f"layer0.neuron0.w{X_test[0].argmax()}").save(path)
+    except ImportError as error:
+        print(f"One digit's graph was not drawn: {error}")
+    else:
+        print(f"One digit's graph, with one weight's path to the loss: {path}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`Picture`: a Graphviz graph that lays itself out with no `dot` program. And the palette."""
+"""`Picture`: a Graphviz graph that displays and saves itself. And the palette."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import base64
 import math
 import os
 import re
-import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from .rendering import render
 
 if TYPE_CHECKING:
     import graphviz
@@ -19,12 +20,6 @@ POSITIVE, NEGATIVE, SPOILED = "#0072B2", "#C44E00", "#A0329B"
 INK, FAINT, PAPER, HIGHLIGHT = "#1F2328", "#7A828C", "#FCFCFA", "#F5C518"
 FONT = "DejaVu Sans,Verdana,sans-serif"
 _FORMATS = ("svg", "png", "pdf")
-_graphviz_lock = threading.Lock()  # Graphviz keeps global state
-if hasattr(os, "register_at_fork"):  # or a child could inherit it taken
-    _release = _graphviz_lock.release
-    os.register_at_fork(
-        before=_graphviz_lock.acquire, after_in_parent=_release, after_in_child=_release
-    )
 
 
 def colour_of(x: float) -> str:
@@ -61,30 +56,21 @@ class Picture:
 
     @property
     def svg(self) -> str:
-        return self._render("svg").decode()
+        return render(self.graph, "svg").decode()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write SVG, PNG or PDF, as the suffix says."""
         kind = Path(path).suffix.lower().lstrip(".")
         if kind not in _FORMATS:
             raise ValueError(f"a picture is saved as .svg, .png or .pdf, got {os.fspath(path)!r}")
-        Path(path).write_bytes(self._render(kind))
-
-    def _render(self, kind: str) -> bytes:
-        import pygraphviz
-
-        with _graphviz_lock:
-            laid_out = pygraphviz.AGraph(string=self.graph.source)
-            if kind == "png":
-                laid_out.graph_attr.update(dpi=144, size="60,60")  # size is a ceiling, in inches
-            return bytes(laid_out.draw(format=kind, prog=self.graph.engine))
+        Path(path).write_bytes(render(self.graph, kind))
 
     def _repr_svg_(self) -> str:
         return self.svg
 
     def _repr_html_(self) -> str:
         """Unlike bare SVG, this shrinks to fit, and shows in a notebook that is not trusted."""
-        source = "data:image/svg+xml;base64," + base64.b64encode(self._render("svg")).decode()
+        source = "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
         return f'<img src="{source}" alt="A graph" style="max-width:100%;height:auto">'
 
     def __repr__(self) -> str:
