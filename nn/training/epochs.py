@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from autograd_core import Value
+from autograd_core.native.codegen.availability import can_compile
 from autograd_core.tracing.tape import (
     Floats,
     Slots,
@@ -47,7 +48,7 @@ class Training:
 
     def _start_engine(self, native: bool) -> Engine:
         reason = None
-        if native:
+        if native and can_compile():
             try:
                 other = self.held_out.samples if self.held_out else None
                 return NativeEngine(self.task, None if other is self.task.samples else other)

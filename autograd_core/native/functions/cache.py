@@ -15,6 +15,7 @@ from ...tracing.rows.rolling import NEVER, Unroll
 from ...tracing.state.watch import Watch
 from ...tracing.tape import Untraceable
 from ...tracing.trace import Trace
+from ..codegen.availability import can_compile
 from .account import Account, changing_argument
 from .arguments import GivenValues, split
 from .attempts import trace_call, warn_if_slow
@@ -102,7 +103,7 @@ class PathCache:
 
     def add_path(self, paths: Paths, call: Call) -> Path | RolledPath | None:
         """None if the call must run eagerly; or be made again, if `paths.unroll` is then set."""
-        if paths.is_closed or not self._may_trace(paths, call):
+        if paths.is_closed or not can_compile() or not self._may_trace(paths, call):
             return None
         try:
             traced = trace_call(call, self._roots(paths))
