@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
+from .latex import code_point
 from .typesetting import Block, as_html, as_latex_rows, as_text
 
 _LATEX = r"""\documentclass{article}
@@ -59,4 +60,4 @@ def _in_ascii(character: str) -> str:
         return rf"\ensuremath{{{{}}{script}{{{plain}}}}}"
     if len(plain) == 2 and plain[0].isascii() and plain[1] in _ACCENTS:
         return rf"\text{{\{_ACCENTS[plain[1]]}{{{plain[0]}}}}}"
-    return rf"\text{{[U+{ord(character):04X}]}}"
+    return rf"\text{{{code_point(character)}}}"

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-from unicodedata import normalize
 
 from .. import ops
 from ..rule import Primitive
 from ..tracing.scalar import Scalar
 from ..value import Value
-from .text import in_latex, is_word, number, number_in_latex
+from .latex import in_latex, number_in_latex, subscripts_in_latex
+from .text import is_word, number
 from .textbook import TEXTBOOK
 
 COMPARISON, SUM, PRODUCT, POWER, ATOM = range(5)
@@ -26,6 +26,7 @@ _OPERATORS = {
     "**": (POWER, (ATOM, ATOM), "{0}^{1}", "{{{0}}}^{{{1}}}"),
 }
 _NEGATION = (SUM, (PRODUCT,), "−{0}", "-{0}")
+_EXPOSED_OPERAND = re.compile(r"(?<=[\^_a-zA-Z])\{\d+\}|\{\d+\}(?=[\^_'])")
 _MOST_OPERANDS = 9
 Lift = Callable[[float], Any]  # makes a number of the operands' type: a float or a `Formula`
 _SUBSCRIPTS = str.maketrans("0123456789i", "₀₁₂₃₄₅₆₇₈₉ᵢ")
@@ -84,7 +85,7 @@ def subscript(index: int | str) -> str:
 
 def in_letters(text: str) -> Formula:
     """A formula that we wrote by hand, such as p₀ − y₀."""
-    latex = re.sub("[₀-₉]+", lambda index: f"_{{{normalize('NFKC', index[0])}}}", text)
+    latex = subscripts_in_latex(text)
     for sign, command in {"−": "-", "·": r"\cdot", "Σ": r"\sum ", "log": r"\ln"}.items():
         latex = latex.replace(sign, command)
     return Formula(text, latex, SUM if " " in text or "−" in text else ATOM)
@@ -95,6 +96,17 @@ def call(name: str, parts: Sequence[Formula], digits: int) -> Formula:
         parts = [*parts[:2], Formula("…", r"\ldots"), parts[-1]]
     latex = rf"{in_latex(name)}\left({', '.join(part.latex for part in parts)}\right)"
     return Formula(f"{name}({', '.join(part.text for part in parts)})", latex, ATOM, digits)
+
+
+def _filled(template: str, parts: Sequence[Formula]) -> str:
+    """Each operand stays whole, even in a template such as `{0}^3` or `2^{0}`."""
+    operands = [
+        rf"\left({part.latex}\right)"
+        if part.binding < ATOM and f"{{{i}}}^" in template
+        else part.latex
+        for i, part in enumerate(parts)
+    ]
+    return _EXPOSED_OPERAND.sub(r"{{\g<0>}}", template).format(*operands)
 
 
 def printed(rule: Primitive, operands: Sequence[Formula | float], digits: int) -> Formula:
@@ -112,7 +124,7 @@ def printed(rule: Primitive, operands: Sequence[Formula | float], digits: int) -
         return parts[0]
     if not rule.symbol:
         whole = call(rule.name, parts, digits)
-        latex = rule.latex.format(*[part.latex for part in parts]) if rule.latex else whole.latex
+        latex = _filled(rule.latex, parts) if rule.latex else whole.latex
         return Formula(whole.text, latex, POWER if rule is ops.exp else ATOM, digits)
     infix = "{0} " + rule.symbol + " {1}"
     binding, needs, text, latex = (

@@ -1,4 +1,4 @@
-"""Numbers and the user's labels as text, in each language that we write."""
+"""Numbers and the user's labels as plain text, in HTML and in DOT."""
 
 from __future__ import annotations
 
@@ -8,14 +8,6 @@ import re
 import textwrap
 
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_LATEX = {c: "\\" + c for c in "{}$&#%_"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "\n": " ",
-}
 _LONGEST_LINE, _MOST_LINES = 48, 6
 
 
@@ -71,14 +63,3 @@ def in_dot(text: str) -> str:
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES - 1 :] = ["…"]
     return "<BR/>".join(html.escape(line).replace("\\", "\\\\") or " " for line in lines or [""])
-
-
-def in_latex(text: str) -> str:
-    if len(text) == 1 and text.isascii() and text.isalpha():
-        return text
-    return r"\text{" + "".join(_LATEX.get(c, c) for c in printable(text)) + "}"
-
-
-def number_in_latex(shown: str) -> str:
-    shown = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", shown)
-    return shown.replace("inf", r"\infty").replace("nan", r"\text{nan}")

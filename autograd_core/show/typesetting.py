@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .formula import Formula
-from .text import in_html, in_latex, is_word, number_in_latex, printable
+from .latex import in_latex, number_in_latex, subscripts_in_latex
+from .text import in_html, is_word, printable
 
 _WIDTH = 100  # of a line, in characters
 
@@ -31,7 +32,7 @@ class Math(NamedTuple):
     @classmethod
     def numbers(cls, text: str) -> Math:
         latex = number_in_latex(text).replace("×", r"\times").replace("…", r"\ldots")
-        return cls(text, latex, re.sub("(?<!e)-", "−", text))
+        return cls(text, subscripts_in_latex(latex), re.sub("(?<!e)-", "−", text))
 
     @classmethod
     def derivative(cls, above: str, below: str) -> Math:
