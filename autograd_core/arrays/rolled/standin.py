@@ -22,7 +22,6 @@ from .vectors import (
     each,
     is_whole,
     moved,
-    note_origin,
     objects,
     overlaid,
     pick,
@@ -115,11 +114,9 @@ class Rolled(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
         self._storage.refresh()
         return self._cells
 
-    def _like(self, row: Any, kind: Any = None, length: int | None = None) -> Rolled:
+    def _like(self, row: Any, kind: Any = None) -> Rolled:
         """A new array with the same long axis."""
-        if length:
-            note_origin(length, self._length)
-        return Rolled(row, self._axis, length or self._length, self._kind if kind is None else kind)
+        return Rolled(row, self._axis, self._length, self._kind if kind is None else kind)
 
     def _require_its_trace(self) -> None:
         if current_observer.get() is not self._rolling:
