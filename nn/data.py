@@ -50,7 +50,7 @@ class Samples:
             raise ValueError(f"{role}X has no rows")
         warn_if_misaligned(X, y, role)
         warn_if_misaligned(X, weights, role, "sample_weight")
-        column = None if weights is None else _read_weights(weights, len(inputs), role)
+        column = None if weights is None else read_weights(weights, len(inputs), role)
         names = column_names(X), column_names(y)
         return cls(inputs, targets, x_shape, y_shape, column, scales, *names, role)
 
@@ -111,7 +111,7 @@ def find_cell(number: float, cells: Sequence[float], among: Sequence[int]) -> in
     return next((i for i in equal if cells[i] is number), equal[0] if equal else None)
 
 
-def _read_weights(given: ArrayLike, n_rows: int, role: str) -> Floats:
+def read_weights(given: ArrayLike, n_rows: int, role: str) -> Floats:
     name = f"{role}sample_weight"
     weights, shape, _ = read_rows(given, name)
     if weights.shape != (n_rows, 1):
@@ -122,7 +122,9 @@ def _read_weights(given: ArrayLike, n_rows: int, role: str) -> Floats:
     for row in np.flatnonzero(weights < 0.0)[:1]:
         raise ValueError(f"{name} holds {weights[row, 0]:g} at row {row}, but must be at least 0")
     if not weights.any():
-        raise ValueError(f"{name} is 0 for every row, so no row would count")
+        raise ValueError(
+            f"{name} is 0 for every row, so no row would count: some weight must be above zero"
+        )
     return weights
 
 

@@ -195,6 +195,12 @@ class NativeEngine:
         self.descent.set_memory(self.task.optimizer.memory, self.task.optimizer.steps)
         return True
 
+    def resume_on(self, samples: Samples) -> None:
+        """Go on from the optimiser's state, with rows that have the same layout and are checked."""
+        self._data = samples.arrays
+        self.descent.read_values()
+        self.descent.set_memory(self.task.optimizer.memory, self.task.optimizer.steps)
+
     def run(self, order: Slots) -> float:
         loss_sum = self.descent.run(self._data, order)
         return loss_sum if self.descent.is_finite() else math.nan

@@ -17,7 +17,12 @@ WINE = load_wine(return_X_y=True)
 @pytest.mark.parametrize("estimator", [MLPClassifier(), MLPRegressor()], ids=repr)
 @pytest.mark.filterwarnings("default")
 def test_scikit_learns_own_checks(estimator):
-    results = check_estimator(estimator, on_skip=None)
+    # As for scikit-learn's own MLP. Repeating a row changes the batches, and weighting it does not.
+    failing = {
+        f"check_sample_weight_equivalence_on_{kind}_data": "the descent is stochastic"
+        for kind in ("dense", "sparse")
+    }
+    results = check_estimator(estimator, expected_failed_checks=failing, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
