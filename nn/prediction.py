@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from autograd_core import EagerWarning, ops
 from autograd_core.arrays.rounding import rint, trunc
+from autograd_core.native.codegen.availability import can_compile
 from autograd_core.native.codegen.cores import available_threads
 from autograd_core.native.training.runner import Evaluator
 from autograd_core.support.observer import nested, report_escape
@@ -142,6 +143,11 @@ def predict(model: Callable[[list[Any]], Any], X: ArrayLike) -> Floats:
             outputs, shape = run(forward, cells)
         return np.reshape(numbers_of(outputs), shape)
 
+    def run_all_eagerly() -> Floats:
+        return np.array([run_eagerly(row) for row in range(max(1, len(rows)))])[: len(rows)]
+
+    if not can_compile():
+        return run_all_eagerly()
     try:
         traced = trace_one_path(forward, first, model)
         table = Evaluator(traced.tape, [rows.shape[1]], available_threads()).evaluate([rows])
@@ -152,6 +158,6 @@ def predict(model: Callable[[list[Any]], Any], X: ArrayLike) -> Floats:
         return np.ascontiguousarray(results).reshape(len(rows), *traced.aux)
     except Untraceable as error:
         reason = error
-    eager = [run_eagerly(row) for row in range(max(1, len(rows)))]
+    eager = run_all_eagerly()
     warn_of_eager_run("predict", reason)
-    return np.array(eager)[: len(rows)]
+    return eager
