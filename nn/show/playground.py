@@ -23,7 +23,7 @@ from ..frames import refuse_reordered
 from ..losses import Loss, mse
 from ..module import Module
 from ..storage import CUSTOM, architecture_of, save
-from ..training.fitting import _batch_size
+from ..training.fitting import batch_size_for
 from .panel import Panel
 from .passes import write_passes
 from .reading import reading_of
@@ -81,7 +81,7 @@ def playground(
     report_escape("calls playground")
     if not isinstance(model, Module):
         raise TypeError(f"model must be an nn.Module, got {type(model).__name__}")
-    size, lr = _batch_size(method, batch_size), learning_rate(lr)
+    size, lr = batch_size_for(method, batch_size), learning_rate(lr)
     samples = Samples.read(X, y)
     refuse_reordered(samples.columns, model._fitted_columns, whose="an earlier fit's")
     objective = objective_of(model, loss, samples.y_is_flat)

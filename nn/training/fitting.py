@@ -101,7 +101,7 @@ def fit(
         patience = whole_number("patience", patience)
         if validation is None:
             raise ValueError("patience watches the validation loss, so it needs validation")
-    batch_size = _batch_size(method, batch_size)
+    batch_size = batch_size_for(method, batch_size)
     has_own_optimizer = optimizer is not None
     optimizer = _optimizer(model, lr, optimizer)
     random = generator(seed)
@@ -138,7 +138,7 @@ def fit(
     return training.history
 
 
-def _batch_size(method: str, batch_size: int | None) -> int:
+def batch_size_for(method: str, batch_size: int | None) -> int:
     sizes = {"batch": sys.maxsize, "stochastic": 1, "minibatch": 32}
     one_of("method", method, sizes)
     if batch_size is None:
