@@ -3,7 +3,6 @@
 import copy
 import datetime
 import functools
-import itertools
 import logging
 import operator
 import random
@@ -390,7 +389,7 @@ class Chatty:
     log: list = field(default_factory=list)
     history: dict = field(default_factory=lambda: defaultdict(list))
     calls: int = 0
-    rows: object = field(default_factory=itertools.count)  # an iterator that it never mentions
+    rows: object = field(default_factory=lambda: iter(range(9)))  # which it never mentions
 
     def __call__(self, x):
         self.calls += 1

@@ -15,11 +15,10 @@ from functools import cache
 from ... import ops
 from ..codegen.ir import Int, Mode, Pointer, double_literal
 from ..codegen.real import Real
-from ..codegen.vector_math import LN2_HIGH, LN2_LOW, polynomial
+from ..codegen.vector_math import LN2_HIGH, LN2_LOW, ROUNDER, polynomial
 from .routines import Routine, transposed
 
 _STEPS = 128  # in the table, from 1 to 2
-_ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest whole number in the low bits
 _LARGEST = 700.0  # beyond it, the result may not be a normal number
 # Relative to the result, libm's 0.011 ulp is up to 0.022 of 2^-53, and our roundings add 0.012.
 _MARGIN = 0.04 * 2.0**-53
@@ -45,8 +44,8 @@ def _table() -> list[float]:
 def _estimate(x: Real, table: Pointer) -> tuple[Real, Int]:
     """`exp(x)`, and a bit for each lane in which libm's might differ."""
     function, lanes = x.function, x.lanes
-    shifted = x.fma(_STEPS / math.log(2.0), _ROUNDER)
-    k, bits = shifted - _ROUNDER, shifted.bits()
+    shifted = x.fma(_STEPS / math.log(2.0), ROUNDER)
+    k, bits = shifted - ROUNDER, shifted.bits()
     r = k.fma(-LN2_LOW / _STEPS, k.fma(-LN2_HIGH / _STEPS, x))
     where = bits.binary("and", _STEPS - 1).binary("shl", 1)
     power, error = transposed([(table + where.lane(i)).load(Real, 2) for i in range(lanes)])
