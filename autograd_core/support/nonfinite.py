@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
 from math import isfinite, nan
 from typing import TYPE_CHECKING, NoReturn
 
 from .callers import warn
+from .per_thread import PerThread
 from .staleness import is_stale
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ def warn_non_finite(
     warn_once(f"{what} is not finite: {cause}")
 
 
-_allowance: ContextVar[list[bool] | None] = ContextVar("allowance", default=None)
+_allowance: PerThread[list[bool] | None] = PerThread("allowance", default=None)
 
 
 @contextmanager
@@ -144,7 +144,7 @@ def one_warning(silent: bool = False) -> Iterator[None]:
         _allowance.reset(token)
 
 
-_overheard: ContextVar[list[str] | None] = ContextVar("overheard", default=None)
+_overheard: PerThread[list[str] | None] = PerThread("overheard", default=None)
 
 
 @contextmanager

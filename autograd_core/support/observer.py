@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Protocol
 
 from .callers import user_line
+from .per_thread import PerThread
 
 if TYPE_CHECKING:
     from ..rule import Primitive
@@ -36,9 +36,9 @@ class Observer(Protocol):
 
 # Every thread's observers. Testing this list is quicker than asking the context variable.
 OBSERVERS: list[Observer] = []
-current_observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
+current_observer: PerThread[Observer | None] = PerThread("observer", default=None)
 # Inside a differentiation or a trace, an inner result must stay tied to the graph.
-is_nested: ContextVar[bool] = ContextVar("is_nested", default=False)
+is_nested: PerThread[bool] = PerThread("is_nested", default=False)
 
 
 @contextmanager
