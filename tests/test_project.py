@@ -55,10 +55,28 @@ def test_the_readmes_examples_pass_mypy_strict(tmp_path):
     assert result.returncode == 0, result.stdout
 
 
-def test_links_lead_somewhere_and_every_public_name_is_documented():
-    for page in PAGES:
-        for link in re.findall(r"[a-z]\]\(([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / link).exists(), (page.name, link)
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.M | re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_links_lead_to_a_file_and_a_heading():
+    for page in [*PAGES, ROOT / "CHANGELOG.md", *ROOT.glob("[a-z]*/README.md")]:
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page)):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            assert not anchor or anchor in anchors(target), (page.name, file, anchor)
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])] == []
+
+
+def test_every_public_name_is_documented():
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     assert [
         name for name in ag.__all__ + nn.__all__ if not re.search(rf"[`.]{name}\b", manual)
