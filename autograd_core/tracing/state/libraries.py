@@ -12,6 +12,7 @@ import sysconfig
 import weakref
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
@@ -63,7 +64,14 @@ def is_installed(namespace: Mapping[str, Any]) -> bool:
     package, file = str(namespace.get("__name__")).partition(".")[0], namespace.get("__file__")
     if package in OUR_PACKAGES or not isinstance(file, str):
         return package in OUR_PACKAGES or package in sys.stdlib_module_names
-    return file.startswith(_library_folders())
+    return file.startswith(_library_folders()) or _has_pip_record(package, file)
+
+
+@functools.cache
+def _has_pip_record(package: str, file: str) -> bool:
+    """For a library on PYTHONPATH, as `pip install --target` and Nix leave it."""
+    homes = [folder.parent for folder in Path(file).parents if folder.name == package]
+    return any(any(home.glob(f"{package}-*.dist-info")) for home in homes)
 
 
 def belongs_to_library(own_modules: Container[str | None], thing: ModuleType | type) -> bool:
