@@ -11,7 +11,8 @@ from autograd_core.native.codegen.lowering import MathModule
 from autograd_core.native.codegen.machine import Target, assembly, host
 from autograd_core.native.rolled import costs, kernels, stages
 
-from ...test_limits import between_guard_pages, on_linux
+from ...guard_pages import between_guard_pages
+from ...test_limits import on_linux
 from .graphs import Sheet
 
 
