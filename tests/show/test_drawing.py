@@ -28,6 +28,7 @@ def test_wrt_highlights_only_its_paths():
 
 
 def test_pictures_save_in_three_formats_with_no_dot_program(tmp_path, monkeypatch):
+    pytest.importorskip("pygraphviz")
     monkeypatch.setenv("PATH", "")
     for picture in (draw(small_graph()[2]), nn.draw(mazur()[0])):
         for suffix, start in [("svg", b"<?xml"), ("PNG", b"\x89PNG"), ("pdf", b"%PDF")]:
