@@ -40,7 +40,8 @@ WORK = {
     "transformer-1": Work("transformer", 1, 3200, 28_800),
     "transformer-32": Work("transformer", 32, 6400, 28_800),
     "sums": Work("transformer", 32, 6400, 28_800, "sums"),
-    "recurrent": Work("recurrent", 32, 6400, 9600),
+    # Its training is chaotic: after 300 updates, even JAX's two forms differ in the fourth digit.
+    "recurrent": Work("recurrent", 32, 6400, 6400),
     "convolutional": Work("convolutional", 32, 3200, 19_200),
 }
 JAX_FORMS = {  # the quickest counts

@@ -66,7 +66,7 @@ def report_escape(what: str) -> None:
     """Say that a number is leaving the graph, as in "reads .data"."""
     observer = current_observer.get()
     if observer and not observer.escape:
-        observer.escape = f"{what} at {user_line()}"
+        observer.escape = f"{what} at {user_line(also_skip=('nn',))}"
 
 
 def report_backward() -> None:
