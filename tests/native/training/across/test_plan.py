@@ -131,8 +131,9 @@ def test_threads_leave_the_bits_alone(monkeypatch):
 
     monkeypatch.setattr(Descent, "_run_batches", spy)
     one = Custom(recurrence, w=matrix(48, 50))
-    two, (X, y) = copy.deepcopy(one), data(75, 3, 2)
+    two, (X, y) = copy.deepcopy(one), data(150, 3, 2)
     for threads, model in enumerate((one, two), 1):
-        nn.fit(model, X, y, batch_size=32, epochs=3, lr=0.001, seed=0, threads=threads)
+        # A batch long enough to be worth two shards with eight lanes too.
+        nn.fit(model, X, y, batch_size=64, epochs=3, lr=0.001, seed=0, threads=threads)
     assert shards == {(2, False), (2, True)}
     assert np.array_equal(weights_of(one), weights_of(two))
