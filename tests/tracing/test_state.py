@@ -472,3 +472,11 @@ def test_fit_compiles_a_model_that_logs_and_keeps_its_activations():
 def test_too_many_inputs_are_refused():
     with pytest.raises(ValueError, match="10,000,000 inputs"):
         nn.Neuron(2).predict(np.zeros((2, 10**7)))
+
+
+def test_an_array_put_in_a_list_of_numbers_is_a_change():
+    rates = [2.0, 3.0]
+    slope = jit(grad(lambda x: np.sum(x * rates[1])))
+    assert [slope(1.0) for _ in range(3)] == [3.0] * 3
+    rates[1] = np.array([3.0, 4.0])  # which `==` cannot tell from a number without an error
+    assert slope(1.0) == 7.0

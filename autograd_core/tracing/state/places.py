@@ -23,7 +23,7 @@ _SAMPLE = 1000  # numbers
 
 
 class Place:
-    test: str | None = None  # a quicker `holds`, as Python source: see `Watch.holds`
+    test: str | None = None  # a quicker `holds`, as Python source: see `Watch.test`
     matters_between_calls = True
 
     def __init__(self, holder: Any, key: Any, route: str) -> None:
@@ -142,6 +142,8 @@ class Items(Place):
         super().__init__(holder, key, route)
         # `==` is twenty times as quick, but would take one weight for another of the same size.
         self._is_plain = type(holder) is list and ATOMS.issuperset(map(type, self.was))
+        if self._is_plain:
+            self.test = "{holder} == {was}"
 
     @property
     def held(self) -> list[Any]:

@@ -73,7 +73,8 @@ def _all_hold(places: list[Place]) -> Callable[[], bool]:
     tests += ["all(map(holds, rest))"] * bool(names["rest"])
     exec(
         f"def test():\n try: return {' and '.join(tests) or True}\n"
-        " except (KeyError, AttributeError, ValueError): return False  # a name was deleted",
+        # A name was deleted, or an array was put in a list of numbers.
+        " except (KeyError, AttributeError, ValueError): return False",
         names,
     )
     test: Callable[[], bool] = names["test"]
