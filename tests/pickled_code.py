@@ -28,3 +28,11 @@ class Spring(nn.Module):
 
     def forward(self, x):
         return self.stiffness * (self.root(x[0]) + self.force(x[0]) + self.energy(x[0]))
+
+
+class Tagger(nn.Module):
+    def __init__(self):
+        self.embedding, self.head = nn.Embedding(3, 2, seed=0), nn.Layer(4, 2, "identity", seed=1)
+
+    def forward(self, x):
+        return self.head([number for row in self.embedding(x) for number in row])

@@ -1,22 +1,24 @@
-"""Pickles that release 0.1 (commit 01763e2) made, with the numbers it got. Never rewrite them."""
+"""Files that releases 0.1 (01763e2) and 0.2 (798def1) made, and their numbers. Never rewrite."""
 
 import math
 import pickle
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from pytest import approx
 
 import autograd_core as ag
 import nn
 
+HERE = Path(__file__).parent
 X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
 
 
 @pytest.fixture(params=["as released", "pickled again"])
 def load(request):
-    def load(name):
-        thing = pickle.loads((Path(__file__).parent / f"pickles-0.1/{name}.pickle").read_bytes())
+    def load(name, release="0.1"):
+        thing = pickle.loads((HERE / f"pickles-{release}/{name}.pickle").read_bytes())
         return thing if request.param == "as released" else pickle.loads(pickle.dumps(thing))
 
     return load
@@ -77,3 +79,53 @@ def test_the_users_own_module_primitives_and_compiled_functions(load):
     assert slope.data == math.cos(1.0)
     with pytest.raises(TypeError, match="sin has no second derivative"):
         ag.gradients(slope, x)
+
+
+def test_an_embedding_goes_on_training_with_its_optimizer(load, engine):
+    model, optimizer = load("model-and-optimizer", "0.2")
+    tokens, tags = [[0, 1], [2, 0], [1, 2], [2, 2]], [0, 1, 1, 0]
+    assert model.predict(tokens)[0] == approx([-0.44063000836343497, 0.324864607544998], rel=1e-12)
+    options = {"optimizer": optimizer, "method": "batch", "epochs": 2, "engine": engine}
+    history = nn.fit(model, tokens, tags, loss=nn.cross_entropy, **options)
+    assert history.loss == approx([0.7587531404944655, 0.7331861369844164], rel=1e-12)
+
+
+def test_a_history_with_validation(load):
+    history = load("history", "0.2")
+    assert history.loss == [0.941198729981548, 0.8577821955569028, 0.7981940424480559]
+    assert history.val_loss[-1] == 0.7587531404944655
+    assert history.weights[-1, :2].tolist() == [0.27405057662689675, 0.01778080813014285]
+
+
+def test_estimators_go_on_with_partial_fit(load):
+    classifier, regressor = load("estimators", "0.2")
+    assert classifier.predict_proba(X)[0, 1] == approx(0.5238014498427602, rel=1e-11)
+    classifier.partial_fit(X, ["no", "yes", "yes", "no"])
+    assert classifier.predict_proba(X)[0, 1] == approx(0.485914339207693, rel=1e-10)
+    assert regressor.predict(X)[3] == approx(2.528161207286479, rel=1e-11)
+    regressor.partial_fit(X, [1, 2, 3, 4])
+    assert regressor.predict(X)[3] == approx(2.6436227027534382, rel=1e-10)
+
+
+def test_a_graph_with_a_root_and_a_cross_entropy(load):
+    a, b, loss = load("graph", "0.2")
+    slopes = [0.28773879839291305, 0.38365173119055085]
+    assert (loss.data, [a.grad, b.grad]) == (1.4580200879470337, slopes)
+    assert ag.gradients(loss, [a, b]) == approx(slopes, rel=1e-14)
+    slope = ag.gradients(loss, a, create_graph=True)
+    assert ag.gradients(slope, a) == approx(0.0011302000973355195, rel=1e-11)
+    assert ag.explain(loss, "a").n_paths == 2
+
+
+def test_functions(load):
+    cube_root, slope, curvature, along = load("functions", "0.2")
+    assert ag.jit(ag.grad(cube_root))(8.0) == 1 / 12
+    assert (slope(3.0), *slope.map([1.0]), curvature(3.0), along(3.0, 5.0)) == (6, 2, 2, 10)
+
+
+def test_a_model_file_with_column_names():
+    model = nn.load(HERE / "format-version-1-columns.safetensors")
+    frame = pd.DataFrame(X, columns=["age", "dose"])
+    assert model.predict(frame)[1::2] == approx([0.405937820771039, 0.5085286895767279], rel=1e-12)
+    with pytest.raises(ValueError, match="order"):
+        model.predict(frame[["dose", "age"]])
