@@ -8,6 +8,7 @@ from .arrays import (
     choices,  # noqa: F401 (these register their functions)
     curves,  # noqa: F401
     linalg,
+    orderings,  # noqa: F401
     rolled,  # noqa: F401
     statistics,  # noqa: F401
     stats,

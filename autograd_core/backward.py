@@ -6,12 +6,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from math import isfinite
+from math import isfinite, isnan
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from .support.limits import find_limit
-from .support.nonfinite import refuse_missing_partials, warn_non_finite, warn_once
+from .support.limits import Limits
+from .support.nonfinite import explain_non_finite, refuse_missing_partials, warn_once
 from .support.observer import report_backward
 
 if TYPE_CHECKING:
@@ -53,18 +53,21 @@ def backward(self: Value) -> None:
 
     Leaves accumulate across calls. Interior nodes hold this pass's gradient only.
     """
-    report_backward()
+    report_backward(self)
     for node, grad in adjoints(topological_order([self])).items():
         node.grad = grad if node.inputs else node.grad + grad
-    warn_if_not_finite(self)
+    look_into_infinities(self)
 
 
-def warn_if_not_finite(output: Value) -> None:
-    """After `backward`, name the operation at which an inf or a nan began, or a zero hid one."""
-    order = topological_order([output])
+def look_into_infinities(output: Value) -> None:
+    """After `backward`, name where an inf or a nan began, and judge any that a zero has hidden."""
+    slopes = adjoints(order := topological_order([output]))
     leaves = [node for node in order if not node.inputs]
     spoiled = [leaf for leaf in leaves if not isfinite(leaf.grad)]
+    row, message = Limits(leaves).settled([slopes[leaf] for leaf in leaves], slopes)
     if spoiled or not isfinite(output._number):
-        warn_non_finite(output, order, adjoints(order), spoiled)
-    elif limit := find_limit(output, adjoints(order), leaves):
-        warn_once(limit)
+        message = explain_non_finite(output, order, slopes, spoiled)
+    for leaf, slope in zip(leaves, row, strict=True):
+        leaf.grad = slope if isnan(slope) else leaf.grad
+    if message:
+        warn_once(message)

@@ -13,7 +13,7 @@ from . import ops
 from .rule import Primitive, as_real
 from .support.elementwise import elementwise, is_array
 from .support.labels import is_labelled, paired
-from .support.long_arrays import StandIn, offer
+from .support.long_arrays import offer
 from .support.notes import noted
 from .support.observer import OBSERVERS
 from .value import Value, make_node, numbers_of
@@ -79,8 +79,8 @@ def total(xs: Iterable[Number]) -> Any:
     >>> total([Value(1.0), 2, Value(3.0)]).partials
     (1.0, 1.0)
     """
-    if OBSERVERS and isinstance(xs, StandIn):
-        return offer(total, xs)
+    if OBSERVERS and type(xs) is not list and (rolled := offer(total, xs)) is not NotImplemented:
+        return rolled
     return _record_many(ops.TOTAL, _entries(xs, "total"))
 
 
@@ -112,8 +112,8 @@ def logsumexp(xs: Iterable[Number]) -> Any:
     >>> logsumexp([1000.0, 0.0])
     1000.0
     """
-    if OBSERVERS and isinstance(xs, StandIn):
-        return offer(logsumexp, xs)
+    if OBSERVERS and (rolled := offer(logsumexp, xs)) is not NotImplemented:
+        return rolled
     xs = _entries(xs, "logsumexp")
     shift, shifted = shift_to_zero(xs)
     return noted(shift + log_total_exp(shifted), "logsumexp", xs)

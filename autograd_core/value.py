@@ -15,12 +15,16 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import numpy as np
+
 from . import ops
 from .backward import backward
 from .rule import REAL_TYPES, Primitive, Symbolic, as_real
 from .support.advice import float_advice
+from .support.callers import is_called_by
 from .support.elementwise import operate_on_array
-from .support.observer import OBSERVERS, current_observer, is_nested, report_escape
+from .support.observer import OBSERVERS, current_observer, is_nested, report_edits, report_escape
+from .support.origins import current_origins, note_numpy_operand
 
 
 class Node(Symbolic):
@@ -118,33 +122,41 @@ def _unary(rule: Primitive) -> Callable[[Value], Value]:
     return method
 
 
-def _binary(
-    rule: Primitive, reflected: bool = False, apply: Callable[..., Any] = record
-) -> Callable[[Value, Value | float], Value]:
+def _binary(rule: Primitive, reflected: bool = False) -> Callable[[Value, Value | float], Value]:
     """The method for `self * other`; or, if `reflected`, for `other * self`."""
 
     def method(self: Value, other: Any) -> Any:
         if not isinstance(other, Value):
             if not isinstance(other, REAL_TYPES):
-                if apply is not record:
-                    return NotImplemented
                 return operate_on_array(rule, self, other, reflected)
-            other = float(other)
-        return apply(rule, (other, self) if reflected else (self, other))
+            if isinstance(other, np.generic):
+                note_numpy_operand()
+            if (other := float(other)) != other and is_called_by("pandas"):
+                return other  # which knows a missing cell only as a plain nan
+        return record(rule, (other, self) if reflected else (self, other))
 
-    if apply is record:
-        vars(method).update(rule=rule, reflected=reflected)
+    vars(method).update(rule=rule, reflected=reflected)
     return method
 
 
-def _compare(rule: Primitive, operands: Sequence[Value | float]) -> Any:
-    if OBSERVERS and (observer := current_observer.get()):  # a compiler must know of each branch
-        return observer.compare(rule, operands)
-    return bool(rule.forward(*numbers_of(operands)))
-
-
 def _comparison(rule: Primitive, reflected: bool = False) -> Callable[[Value, object], bool]:
-    return _binary(rule, reflected, _compare)  # type: ignore[return-value]
+    """Inside `grad`, it gives NumPy's kind of bool wherever floats would."""
+
+    def method(self: Value, other: Any) -> Any:
+        is_numpy = False
+        if type(other) is not float and not isinstance(other, Value):
+            if not isinstance(other, REAL_TYPES):
+                return NotImplemented
+            is_numpy, other = isinstance(other, np.generic), float(other)
+        operands = (other, self) if reflected else (self, other)
+        if OBSERVERS and (observer := current_observer.get()):  # it must know of each branch
+            return observer.compare(rule, operands, is_numpy)
+        answer = bool(rule.forward(*numbers_of(operands)))
+        if (origins := current_origins.get()) and (is_numpy or origins.are_numpy(operands)):
+            return np.True_ if answer else np.False_
+        return answer
+
+    return method
 
 
 def _holds_nodes(thing: object) -> bool:
@@ -185,7 +197,7 @@ class Value(Node):
     @data.setter
     def data(self, number: float) -> None:
         if OBSERVERS:
-            report_escape("writes .data")
+            report_edits([self], "writes .data")
         self._number = number if type(number) is float else as_real(number, "Value.data")
 
     @property

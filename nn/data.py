@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd_core.rule import REAL_TYPES
+from autograd_core.tracing.singles import Single
 
 from .checks import warn, whole_number
 from .frames import column_names, warn_if_misaligned
@@ -35,6 +36,7 @@ class Samples:
     columns: tuple[str, ...]  # X's names for them, if it is a frame
     y_columns: tuple[str, ...]
     role: str  # what messages put before "X" and "y"
+    singles: tuple[bool, bool] = False, False  # whether X came as float32, and whether y did
 
     @classmethod
     def of(
@@ -52,7 +54,17 @@ class Samples:
         warn_if_misaligned(X, weights, role, "sample_weight")
         column = None if weights is None else read_weights(weights, len(inputs), role)
         names = column_names(X), column_names(y)
-        return cls(inputs, targets, x_shape, y_shape, column, scales, *names, role)
+        return cls(
+            inputs,
+            targets,
+            x_shape,
+            y_shape,
+            column,
+            scales,
+            *names,
+            role,
+            (is_single(X), is_single(y)),
+        )
 
     @classmethod
     def read(cls, X: ArrayLike, y: ArrayLike) -> Samples:
@@ -77,7 +89,10 @@ class Samples:
 
     def cells(self, row: int) -> list[float]:
         """That row of each of `arrays`, end to end."""
-        return [cell for array in self.arrays for cell in array[row].tolist()]
+        weight = [] if self.weights is None else self.weights[row].tolist()
+        return (
+            cells_of(self.X[row], self.singles[0]) + cells_of(self.y[row], self.singles[1]) + weight
+        )
 
     @property
     def large_columns(self) -> list[int]:
@@ -103,6 +118,17 @@ class Samples:
         if math.prod(shape) > 1:
             cell += f", {position_of(at if at < n_in else at - n_in, shape)}"
         return f"{self.role}{name} holds {number:.15g} at {cell}, but"
+
+
+def is_single(data: Any) -> bool:
+    kinds = [data.dtype] if hasattr(data, "dtype") else getattr(data, "dtypes", [None])
+    return all(kind == np.dtype(np.float32) for kind in kinds)
+
+
+def cells_of(row: Floats, is_single: bool) -> list[float]:
+    """Those that came as float32 go on comparing as such."""
+    cells: list[float] = row.tolist()
+    return list(map(Single, cells)) if is_single else cells
 
 
 def find_cell(number: float, cells: Sequence[float], among: Sequence[int]) -> int | None:

@@ -12,6 +12,7 @@ from autograd_core import Value, array
 from autograd_core.native.codegen.cores import using_threads
 from autograd_core.rule import as_real
 from autograd_core.support.names import MODELS
+from autograd_core.support.observer import report_edits
 from autograd_core.tracing.nodes import Traced
 
 from .attributes import entries, join
@@ -109,7 +110,8 @@ class Module(Labelled):
         return _follow(self, name)
 
     def zero_grad(self) -> None:
-        for parameter in self.parameters():
+        report_edits(parameters := self.parameters(), "calls zero_grad()")
+        for parameter in parameters:
             parameter.grad = 0.0
 
     def predict(self, X: ArrayLike, *, threads: int | None = None) -> Floats:

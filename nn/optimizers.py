@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd_core import Value, sqrt
 from autograd_core.rule import call_with_ieee_floats
-from autograd_core.support.observer import report_escape
+from autograd_core.support.observer import report_edits, report_escape
 
 from .checks import number_from_zero
 from .data import Floats
@@ -80,6 +80,7 @@ class Optimizer:
         self.memory, self.steps = table[:, 1:].T.copy(), self.steps + 1
 
     def zero_grad(self) -> None:
+        report_edits(self.params, "calls zero_grad()")
         for parameter in self.params:
             parameter.grad = 0.0
 

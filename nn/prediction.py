@@ -16,12 +16,16 @@ from autograd_core.native.codegen.availability import can_compile
 from autograd_core.native.codegen.cores import available_threads
 from autograd_core.native.training.runner import Evaluator
 from autograd_core.support.observer import nested, report_escape
+from autograd_core.tracing.checking.rehearsal import Rehearsed, trace
+from autograd_core.tracing.leftovers import storing_numbers
+from autograd_core.tracing.state.logs import Log
+from autograd_core.tracing.state.reach import Reach
 from autograd_core.tracing.tape import Untraceable
-from autograd_core.tracing.trace import Trace, Traceable, trace
+from autograd_core.tracing.trace import Trace, Traceable
 from autograd_core.value import numbers_of
 
 from .checks import refuse_unordered, warn
-from .data import Floats, find_cell, position_of, read_rows
+from .data import Floats, cells_of, find_cell, is_single, position_of, read_rows
 from .labels import Labelled
 from .nesting import Shape, flatten, nest
 
@@ -49,19 +53,24 @@ def shaped_outputs(result: Any) -> tuple[list[Any], Shape]:
     return outputs, shape
 
 
-def trace_one_path(function: Traceable, numbers: Sequence[float], *roots: Any) -> Trace:
+def trace_one_path(
+    function: Traceable, numbers: Sequence[float], *roots: Any, is_compared: bool = False
+) -> Rehearsed:
     """`roots` are the user's own callables that `function` calls, whose state is watched."""
     for root in roots:  # else the first call would do it, and that change costs a second trace
         if isinstance(root, Labelled) and root._path is None:
             root._label("")
     try:
-        traced = trace(function, numbers, roots)
+        return trace(function, numbers, roots, _refuse_branches, is_compared)
     except Untraceable as error:
         if is_about_an_index(error.__cause__):
             raise Untraceable(f"{error}. {_USE_TAKE}") from error.__cause__
         raise
+
+
+def _refuse_branches(traced: Trace) -> None:
     if not traced.branch_lines:
-        return traced
+        return
     line = traced.branch_lines[0]
     if _makes_an_int(traced, line):
         raise Untraceable(f"turns a traced number into an int at {line}. {_USE_TAKE}")
@@ -87,12 +96,23 @@ def is_about_an_index(error: BaseException | None) -> bool:
     return isinstance(error, TypeError | IndexError) and bool(_NOT_AN_INDEX.search(str(error)))
 
 
+def logs_of(*roots: Any) -> list[Log]:
+    return list(Reach(roots).logs.values())
+
+
 class RowRunner:
     """Calls the user's code on plain numbers: floats, or ints once it has used one as an index."""
 
     gives_ints = False
+    logs: Sequence[Log] = ()  # in which it leaves numbers, and not nodes
 
     def __call__(self, function: Callable[[list[Any]], Result], cells: list[float]) -> Result:
+        if not self.logs:
+            return self._call(function, cells)
+        with storing_numbers(self.logs):
+            return self._call(function, cells)
+
+    def _call(self, function: Callable[[list[Any]], Result], cells: list[float]) -> Result:
         if not self.gives_ints:
             try:
                 return function(list(cells))
@@ -126,13 +146,14 @@ def warn_of_eager_run(caller: str, reason: Untraceable) -> None:
 def predict(model: Callable[[list[Any]], Any], X: ArrayLike) -> Floats:
     report_escape("calls predict")  # whose results are plain numbers
     rows, x_shape, _ = read_rows(X, "X")
-    first, run = rows[0].tolist() if len(rows) else [0.0] * rows.shape[1], RowRunner()
+    singles, run = is_single(X), RowRunner()
+    first = cells_of(rows[0], singles) if len(rows) else [0.0] * rows.shape[1]
 
     def forward(cells: list[Any]) -> tuple[list[Any], Shape]:
         return shaped_outputs(model(nest(cells, x_shape)))
 
     def run_eagerly(row: int) -> Any:
-        cells = rows[row].tolist() if len(rows) else first
+        cells = cells_of(rows[row], singles) if len(rows) else first
 
         def explain(number: float, error: Exception) -> str:
             at = find_cell(number, cells, range(len(cells))) if len(cells) > 1 else None
@@ -144,20 +165,25 @@ def predict(model: Callable[[list[Any]], Any], X: ArrayLike) -> Floats:
         return np.reshape(numbers_of(outputs), shape)
 
     def run_all_eagerly() -> Floats:
+        run.logs = logs_of(model)
         return np.array([run_eagerly(row) for row in range(max(1, len(rows)))])[: len(rows)]
 
     if not can_compile():
         return run_all_eagerly()
     try:
-        traced = trace_one_path(forward, first, model)
+        traced = trace_one_path(forward, first, model, is_compared=True)
         table = Evaluator(traced.tape, [rows.shape[1]], available_threads()).evaluate([rows])
         results, checks = np.split(table, [table.shape[1] - len(traced.outcomes)], axis=1)
         if not checks.all():
             run_eagerly(int(checks.all(axis=1).argmin()))
             raise Untraceable(CATCHES_REFUSAL)
+        if traced.stores and len(rows):
+            run.logs = traced.stores
+            run_eagerly(len(rows) - 1)
         return np.ascontiguousarray(results).reshape(len(rows), *traced.aux)
     except Untraceable as error:
         reason = error
+        run.gives_ints = is_about_an_index(error.__cause__)
     eager = run_all_eagerly()
     warn_of_eager_run("predict", reason)
     return eager

@@ -163,9 +163,9 @@ def test_awkward_numbers(path, f, point, value, slopes):
 
 
 @pytest.mark.parametrize("path", [by_backward, by_create_graph, by_jit, by_map, by_fit])
-@pytest.mark.filterwarnings("ignore:no weight gets any gradient", "ignore:a gradient may be wrong")
-def test_every_path_takes_a_limit_for_zero(path):
-    found, slopes = path(lambda x: ag.sqrt(x) * ag.sqrt(x), [0.0])
+@pytest.mark.filterwarnings("ignore:no weight gets any gradient")
+def test_every_path_takes_a_limit_of_zero(path):
+    found, slopes = path(lambda x: x * ag.sqrt(x), [0.0])
     assert [found, *slopes] == [0, 0]
 
 

@@ -39,19 +39,18 @@ def test_map():
     assert_allclose(slopes, [wave_slope(x) for x in points], rtol=1e-12, atol=1e-15)
 
 
-def test_a_rolled_array():
+def test_a_rolled_array(capsys):
     X = np.random.default_rng(0).normal(size=(50_001, 3))
     y, w = 1.0 * (X[:, 0] > 0), np.array([0.3, -0.2, 0.1])
-    calls = []
 
     def loss(w, X, y):
         z = X @ w
-        calls.append(type(z).__name__)
+        print(type(z).__name__)
         return np.mean(np.logaddexp(0, z) - y * z)
 
     slopes = ag.jit(ag.grad(loss))(w, X, y)
     assert_allclose(slopes, (1 / (1 + np.exp(-X @ w)) - y) @ X / len(X), rtol=1e-11)
-    assert calls == ["Rolled"]
+    assert capsys.readouterr().out.split() == ["Rolled", "ndarray"]
 
 
 @pytest.mark.parametrize("layout", ["rows", "across"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial, reduce
 from itertools import accumulate
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,13 @@ from ..support.callers import is_called_by
 from ..support.labels import keeping_missing
 from ..support.long_arrays import offer
 from ..support.observer import OBSERVERS
+from ..support.origins import from_numpy
 from ..support.value_array import ValueArray, adopted, disowned
 from ..value import Value
 from . import ufuncs
 from .conditions import as_bools
 from .extremes import extreme
+from .levels import with_levels
 from .protocol import array_function, has_own_rules
 from .reductions import along, holds_a_value, matmul
 
@@ -82,10 +85,14 @@ def _call(ufunc: np.ufunc, *inputs: Any, **unusual: Any) -> Any:
     if ufunc in _COMPARISONS:
         with np.errstate(invalid="ignore"):  # floats are compared with nan in silence
             return as_bools(ufunc(*operands, dtype=object))
-    if ufunc in _OPERATORS or (ufunc in _METHODS and any(map(_holds_only_values, operands))):
+    if ufunc in _OPERATORS:
         return adopted(ufunc(*operands))
+    if ufunc in _METHODS and any(map(_holds_only_values, operands)):
+        with np.errstate(all="ignore"):  # a slope may overflow where the value does not
+            return adopted(ufunc(*operands))
     if not (function := _scalar_function(ufunc)):
         return NotImplemented
+    function = with_levels(function)
     with np.errstate(all="ignore"):  # a nan is reported by `backward`, with its cause
         results = np.frompyfunc(function, ufunc.nin, ufunc.nout)(*operands)
     return as_bools(results) if _gives_bools(ufunc) else adopted(results)
@@ -144,6 +151,17 @@ def _accumulate(ufunc: np.ufunc, numbers: Any, axis: int = 0, **unusual: Any) ->
     return adopted(running)
 
 
+def _reduceat(ufunc: np.ufunc, numbers: Any, indices: Any, axis: int = 0, **unusual: Any) -> Any:
+    starts, numbers = np.asarray(indices).tolist(), np.moveaxis(numbers, axis, 0)
+    if unusual or not starts or not 0 <= min(starts) <= max(starts) < len(numbers):
+        return NotImplemented
+    spans = zip(starts, [*starts[1:], len(numbers)], strict=True)
+    parts = [_reduce(ufunc, numbers[a : max(b, a + 1)], keepdims=True) for a, b in spans]
+    if parts[0] is NotImplemented:
+        return NotImplemented
+    return adopted(np.moveaxis(np.concatenate(disowned(parts)), 0, axis))
+
+
 def _outer(ufunc: np.ufunc, a: Any, b: Any, **unusual: Any) -> Any:
     a, b = np.asarray(a, dtype=object), np.asarray(b, dtype=object)
     return _call(ufunc, a.reshape(a.shape + (1,) * b.ndim), b, **unusual)
@@ -153,6 +171,7 @@ _WAYS: dict[str, Any] = {
     "__call__": _call,
     "reduce": _reduce,
     "accumulate": _accumulate,
+    "reduceat": _reduceat,
     "outer": _outer,
 }
 
@@ -203,6 +222,8 @@ def install_protocols() -> None:
     """Make NumPy consult us about `Value`s and their arrays."""
     number: Any = Value
     array: Any = ValueArray
-    number.__array_ufunc__, array.__array_ufunc__ = ufuncs.OnTheClassOnly(array_ufunc), array_ufunc
-    number.__array_function__ = array.__array_function__ = array_function
+    array.__array_ufunc__ = from_numpy(array_ufunc)
+    number.__array_ufunc__ = ufuncs.OnTheClassOnly(array.__array_ufunc__)
+    number.__array_function__ = array.__array_function__ = from_numpy(array_function)
+    Number.register(Value)  # for `np.isscalar`
     number.__array_struct__ = property(no_array_struct)

@@ -54,6 +54,7 @@ class Count(Traced):
     """A sum of conditions, which stands in for an integer: as an index, it is a guard."""
 
     __slots__ = ()
+    _plain_type: Any = np.int64
 
     def __index__(self) -> int:
         bool(self == self._number)
@@ -109,6 +110,7 @@ class Conditions(Pinnable):
         if function is not np.where:
             arguments = _plain(arguments)
             options = {name: _plain(option) for name, option in options.items()}
+            return function(*arguments, **options)
         return array_function(self, function, types, arguments, options)
 
     def _reduced(

@@ -21,11 +21,10 @@ def extreme(rule: Primitive, lane: list[Any]) -> Any:
         return best
     if not current_observer.get() and numbers_of(lane).count(best._number) < 3:
         return best
-    return shared_among_ties(rule, lane, ops.stop_gradient(best), lambda x: x, total)
+    return shared_among_ties(lane, ops.stop_gradient(best), lambda x: x, total)
 
 
 def shared_among_ties(
-    rule: Primitive,
     lane: list[Any],
     best: Any,
     spread: Callable[[Any], Any],
@@ -34,6 +33,6 @@ def shared_among_ties(
     """`best`, which has no gradient, as the mean of the entries that equal it."""
     base = ops.select(ops.less(abs(best), math.inf), best, 0.0)  # so that no sum rounds
     bar, origin = spread(best), spread(base)
-    shares = [ops.wins(x, bar) if rule is ops.maximum else ops.wins(bar, x) for x in lane]
+    shares = [ops.equal(x, bar) for x in lane]
     gaps = [ops.chain(share, origin - x) for share, x in zip(shares, lane, strict=True)]
     return base - ops.divide(add(gaps), add(shares))

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, cast
 
+import numpy as np
 from numpy.linalg import LinAlgError
 
 from .. import ops
@@ -29,7 +30,7 @@ def transposed(rows: Sequence[Sequence[Any]]) -> Matrix:
 
 def _choose(condition: Any, a: Any, b: Any) -> Any:
     """`where`, but with no node if the answer is known, as it always is outside a trace."""
-    if type(condition) is bool:
+    if isinstance(condition, bool | np.bool_):
         return a if condition else b
     return a if a is b else condition._apply(ops.select, (condition, a, b))
 

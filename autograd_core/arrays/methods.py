@@ -15,12 +15,16 @@ from .. import ops
 from ..rule import REAL_TYPES, Primitive, Symbolic
 from ..support.callers import instruction_at, is_library
 from ..support.observer import current_observer, report_escape
+from ..support.origins import current_origins
 from ..value import Value
 from . import predicates  # noqa: F401 (it registers its ufuncs)
+from .levels import as_level
 from .rounding import (
     ceil,
+    exponent,
     floor,
     floor_divide,
+    ldexp,
     rint,
     sign,
     trunc,
@@ -41,7 +45,7 @@ def _operator(ufunc: np.ufunc, reflected: bool = False) -> Any:
     def method(self: Symbolic, other: Any) -> Any:
         operands = (other, self) if reflected else (self, other)
         if isinstance(other, (Symbolic, *REAL_TYPES)):
-            return function(*operands)
+            return as_level(function(*operands))
         # A masked array's own operator mishandles objects.
         return ufunc(*operands) if np.ma.isMaskedArray(other) else NotImplemented
 
@@ -87,11 +91,30 @@ def _int(self: Value) -> int:
 def _round(self: Value, ndigits: int | None = None) -> Any:
     if ndigits is None:
         return _integer(self, rint, round)
-    scale = 10.0 ** min(abs(operator.index(ndigits)), 308)  # as `np.round` does it
+    scale = 10.0 ** min(abs(operator.index(ndigits)), 308)
+    near = self / scale if ndigits < 0 else self * scale
+    whole = rint(near)
+    if not ((origins := current_origins.get()) and origins.are_numpy([self])):
+        # Python rounds the exact product, so 2.675 gives 2.67. Only a tie can hide the difference.
+        excess = self - near * scale if ndigits < 0 else _lost_in_product(self, scale)
+        is_false_tie = ops.equal(abs(near - whole), 0.5) * ops.not_equal(excess, 0.0)
+        whole = ops.select(is_false_tie, rint(near + 0.25 * sign(excess)), whole)
     if ndigits < 0:
-        return rint(self / scale) * scale
-    scaled = rint(self * scale)
-    return ops.select(ops.less(abs(scaled), math.inf), scaled / scale, ops.stop_gradient(self))
+        return as_level(whole * scale, is_flat=True)
+    rounded = ops.select(ops.less(abs(whole), 2.0**52), whole / scale, ops.stop_gradient(self))
+    return as_level(rounded, is_flat=True)
+
+
+def _lost_in_product(a: Any, b: float) -> Any:
+    """What rounding takes from `a * b`, by Dekker's method: products of halves are exact."""
+    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
+    return ((a_high * b_high - a * b) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+
+def _halves(x: Any) -> tuple[Any, Any]:
+    unit = ldexp(1.0, exponent(x) - 26.0)
+    high = rint(ops.divide(x, unit)) * unit
+    return high, x - high
 
 
 def add_methods() -> None:

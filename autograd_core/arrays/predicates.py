@@ -10,7 +10,7 @@ import numpy as np
 from .. import ops
 from ..rule import REAL_TYPES, Primitive, Symbolic, as_operand
 from ..support.observer import current_observer
-from ..tracing.nodes import NumPyCondition, condition
+from ..tracing.nodes import condition
 from ..value import Value, numbers_of
 from .rounding import copysign
 from .ufuncs import implements
@@ -22,7 +22,7 @@ def holds(rule: Primitive, a: Any, b: Any) -> Any:
     """Apply a row that gives 1 or 0. Only a trace records it, and takes no branch."""
     operands = [as_operand(x, "a comparison") for x in (a, b)]
     if current_observer.get() and any(isinstance(x, Value) for x in operands):
-        return condition(rule, operands, NumPyCondition)
+        return condition(rule, operands, is_numpy=True)
     answer = rule(*numbers_of(operands))
     return np.bool_(answer) if isinstance(answer, float) else answer
 

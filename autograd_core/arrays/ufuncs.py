@@ -11,6 +11,7 @@ from .. import ops
 from ..rule import TABLE, Partial, Primitive, Symbolic, define
 from ..support.elementwise import elementwise, is_array
 from ..support.masks import MaskedValues, mask_invalid
+from .levels import as_level
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -55,7 +56,7 @@ def array_ufunc(_: object, ufunc: np.ufunc, method: str, *inputs: Any, **options
     is_masked = any(map(np.ma.isMaskedArray, inputs))
     if is_call and (function or (is_masked and not ufunc.signature)):
         if function and not any(map(is_array, inputs)):
-            result = function(*inputs)
+            result = as_level(function(*inputs))
         else:
             result = _mapped(function or ufunc, ufunc, inputs)
         if is_masked and ufunc in _MASK_OUTSIDE_THEIR_DOMAIN:

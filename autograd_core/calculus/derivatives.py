@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, cast
 
 import numpy as np
@@ -12,10 +13,12 @@ from numpy.typing import NDArray
 
 from ..functions import dot
 from ..support.advice import explain_refusal
+from ..support.nonfinite import one_warning
 from ..support.observer import is_nested, nested
+from ..support.origins import Origins, current_origins
 from ..tracing.rows.moves import move
 from ..tracing.rows.rolling import Rolling, current_rolling
-from ..value import Value
+from ..value import Value, next_serial
 from .diagonals import stencil_slopes
 from .direction import direction_of
 from .forms import (
@@ -34,7 +37,7 @@ from .graphs import all_slopes, as_new_node, as_value, slopes_as_numbers, slopes
 from .leaves import rebuilt, rolled_trace, unroll_for, with_constants_rolled
 from .rolled_slopes import first_slopes, second_slopes, slopes_along
 from .sparse import SparseSlopes, sparse_slopes
-from .structures import explain_lost_names, flatten_variables, refuse_shadowed_names
+from .structures import explain_lost_names, flatten_variables, numpy_leaves, refuse_shadowed_names
 
 __all__ = ["Derivative", "Differentiation", "flatten_variables"]
 __all__ += ["grad", "hessian", "hvp", "jacobian", "value_and_grad"]
@@ -42,7 +45,7 @@ __all__ += ["grad", "hessian", "hvp", "jacobian", "value_and_grad"]
 Kind = Literal["grad", "value_and_grad", "jacobian", "hessian", "hvp"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Differentiation:
     """A graph, and what is wanted of it: `values`, then each target's slope for each variable."""
 
@@ -51,12 +54,15 @@ class Differentiation:
     variables: list[Value]
     form: Form  # how the answer is arranged
     start: int  # where in that sequence the answer starts
+    is_second_order: bool = field(default=False, kw_only=True)
+    inputs: Sequence[Value] = field(default=(), kw_only=True)  # the nodes that `f` was given
 
     def evaluate(self, as_graph: bool) -> Any:
         spoiled = [value for value in self.values if not math.isfinite(value._number)]
         if spoiled and not is_nested.get():
-            slopes_as_numbers(spoiled[:1], [], warns=True)
-        slopes = all_slopes(self.targets, self.variables, as_graph, warns=not spoiled)
+            slopes_as_numbers(spoiled[:1], [])
+        with one_warning(silent=True) if spoiled else nullcontext():
+            slopes = all_slopes(self.targets, self.variables, as_graph, self.is_second_order)
         values: NDArray[Any] = (
             boxed(self.values) if as_graph else np.array([x._number for x in self.values])
         )
@@ -82,7 +88,7 @@ class Differentiation:
         return first_slopes(rolling, self.targets, self.variables)
 
 
-@dataclass(frozen=True)
+@dataclass
 class SecondOrder(Differentiation):
     """The slopes of the one target's gradient: all of them, or only along `direction`."""
 
@@ -93,7 +99,8 @@ class SecondOrder(Differentiation):
         targets = slopes_as_values(self.targets[0], self.variables)
         if self.direction is not None:
             targets = [as_value(dot(targets, self.direction))]
-        return Differentiation(self.values, targets, self.variables, self.form, self.start)
+        parts = self.values, targets, self.variables, self.form, self.start
+        return Differentiation(*parts, is_second_order=True)
 
     def _rolled_slopes(self, rolling: Rolling) -> list[Value | float]:
         if self.direction is None:
@@ -101,7 +108,7 @@ class SecondOrder(Differentiation):
         return slopes_along(rolling, self.targets[0], self.variables, self.direction)
 
 
-@dataclass(frozen=True)
+@dataclass
 class SparseDifferentiation(Differentiation):
     """The entries are already among the `values`: under `jit` as more graph, or else as leaves."""
 
@@ -109,10 +116,11 @@ class SparseDifferentiation(Differentiation):
 
     def evaluate(self, as_graph: bool) -> Any:
         if spoiled := [x for x in self.values[: self.start] if not math.isfinite(x._number)]:
-            slopes_as_numbers(spoiled[:1], [], warns=True)
-        else:
-            self.slopes.warn()
-        return reader(self.form, self.start)(np.array([x._number for x in self.values]))
+            slopes_as_numbers(spoiled[:1], [])
+        numbers = np.array([x._number for x in self.values])
+        with one_warning(silent=bool(spoiled)):
+            self.slopes.settle(numbers[self.start :])
+        return reader(self.form, self.start)(numbers)
 
 
 class Derivative:
@@ -148,12 +156,13 @@ class Derivative:
         as_graph = is_nested.get() or holds_values([arguments, keywords])
         if as_graph and self.sparse:
             self._refuse_values()
-        built = self.build(arguments, keywords)
-        if rolled_trace():
-            built = built.spelled_out()
-            return rebuilt(built.form, list(map(as_new_node, built.values[built.start :])))
-        built = built.first_order()
-        return built.evaluate(as_graph or any(x._rule for x in built.variables))
+        with one_warning():
+            built = self.build(arguments, keywords)
+            if rolled_trace():
+                built = built.spelled_out()
+                return rebuilt(built.form, list(map(as_new_node, built.values[built.start :])))
+            built = built.first_order()
+            return built.evaluate(as_graph or any(x._rule for x in built.variables))
 
     def _refuse_values(self) -> NoReturn:
         raise TypeError(
@@ -171,7 +180,26 @@ class Derivative:
         return positions
 
     def build(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Differentiation:
-        passed, variables, forms = list(arguments), [], []
+        outer = current_origins.get()
+        token = current_origins.set(origins := outer or Origins(next_serial))
+        origins.depth, known = origins.depth + 1, len(origins.variables)
+        origins.is_second_order |= origins.depth > 1 or self.kind in ("hessian", "hvp")
+        try:
+            built = self._build(arguments, keywords, origins, is_outermost=not outer)
+        finally:
+            origins.depth -= 1
+            current_origins.reset(token)
+        built.is_second_order, built.inputs = origins.is_second_order, origins.variables[known:]
+        return built
+
+    def _build(
+        self,
+        arguments: tuple[Any, ...],
+        keywords: dict[str, Any],
+        origins: Origins,
+        is_outermost: bool,
+    ) -> Differentiation:
+        passed, variables, forms, in_numpy = list(arguments), [], [], []
         direction = None
         if self.kind == "hvp" and len(arguments) < 2:
             raise TypeError(
@@ -193,9 +221,12 @@ class Derivative:
             nodes = list(map(as_new_node, numbers))
             passed[position] = rebuilt(form, nodes)
             variables += nodes
+            in_numpy += numpy_leaves(arguments[position], passed[position])
             forms.append(
                 form.parts[0] if isinstance(form, Wrapped) and not self.is_gradient else form
             )
+        origins.mark_variables(variables, in_numpy)
+        origins.is_all_numpy = is_outermost and len(in_numpy) == len(variables)
         if self.kind == "hvp":
             del passed[1]
         try:
@@ -214,9 +245,15 @@ class Derivative:
                 f"{output_form.shape}. Use jacobian for several."
             )
 
-        form = Container(tuple, tuple(forms)) if isinstance(self.wrt, tuple) else forms[0]
+        form = (
+            Container(tuple, tuple(forms), tuple(range(len(forms))))
+            if isinstance(self.wrt, tuple)
+            else forms[0]
+        )
         if self.kind == "value_and_grad":
-            return Differentiation(values, values, variables, Container(tuple, (NUMBER, form)), 0)
+            return Differentiation(
+                values, values, variables, Container(tuple, (NUMBER, form), (0, 1)), 0
+            )
         if self.kind == "jacobian" and isinstance(form, Array):
             form = Array(output_form.shape + form.shape)
         elif self.kind == "hessian" and isinstance(form, Array):
@@ -232,7 +269,9 @@ class Derivative:
                 unroll_for(f"{self.kind} with sparse=True")
             if not is_nested.get() and any(x._rule for x in variables):  # as in a Series of them
                 self._refuse_values()
-            found = found or sparse_slopes(built.first_order().targets, variables, is_nested.get())
+            found = found or sparse_slopes(
+                built.first_order().targets, variables, is_nested.get(), origins.is_second_order
+            )
             entries = list(map(as_value, found.entries))
             return SparseDifferentiation(values + entries, [], [], found.form, len(values), found)
         return built

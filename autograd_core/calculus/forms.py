@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -25,13 +26,15 @@ class Array:
     """A block of numbers. The shape `()` is one bare number."""
 
     shape: tuple[int, ...]
+    kind: type[Any] = float  # or a kind of bool or integer, Python's or NumPy's
+    order: tuple[int, ...] = ()  # see `order_of`
 
 
 @dataclass(frozen=True)
 class Container:
     kind: type[Any]
     parts: tuple[Form, ...]
-    keys: tuple[Any, ...] = ()
+    keys: tuple[Any, ...]
 
     def holding(self, items: list[Any]) -> Any:
         if self.kind is dict:
@@ -42,9 +45,9 @@ class Container:
 
     def stacked(self) -> Form:
         """One array, if the parts are arrays of one shape."""
-        if self.parts and isinstance(first := self.parts[0], Array):
-            if self.parts.count(first) == len(self.parts):
-                return Array((len(self.parts), *first.shape))
+        if self.parts and all(isinstance(x, Array) for x in self.parts):
+            if isinstance(each := reduce(common_form, set(self.parts)), Array):  # type: ignore[arg-type]
+                return Array((len(self.parts), *each.shape), each.kind)
         return self
 
 
@@ -66,9 +69,22 @@ class Wrapped(Container):
         return labelled_like(self.template, array)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Constant:
+    """Anything but numbers that floats can hold."""
+
     thing: Any
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Constant) or type(self.thing) is not type(other.thing):
+            return False
+        return self.thing is other.thing or bool(np.array_equal(self.thing, other.thing))
+
+    def __hash__(self) -> int:
+        return hash(type(self.thing))
+
+    def fresh(self) -> Any:
+        return self.thing.copy() if type(self.thing) is np.ndarray else self.thing
 
 
 Form = Array | Container | Constant
@@ -79,6 +95,35 @@ def size_of(form: Form) -> int:
     if isinstance(form, Container):
         return sum(map(size_of, form.parts))
     return math.prod(form.shape) if isinstance(form, Array) else 0
+
+
+def flat(form: Form) -> Array:
+    return Array((size_of(form),))
+
+
+def common_form(a: Form | None, b: Form | None) -> Form | None:
+    """One that holds the numbers of either; or None, if they differ in more than their kinds."""
+    if isinstance(a, Array) and isinstance(b, Array) and a.shape == b.shape:
+        kind = a.kind if a.kind is b.kind else np.result_type(a.kind, b.kind).type
+        return Array(a.shape, float if kind is np.float64 else kind)
+    if isinstance(a, Container) and isinstance(b, Container) and len(a.parts) == len(b.parts):
+        parts: Any = tuple(map(common_form, a.parts, b.parts))
+        if None not in parts and (both := replace(a, parts=parts)) == replace(b, parts=parts):
+            return both
+    return a if a == b else None
+
+
+def order_of(array: Any) -> tuple[int, ...]:
+    """Its axes from slowest in memory to fastest, as `ravel("K")` goes; () for C's order."""
+    if type(array) not in (np.ndarray, ValueArray, np.memmap) or array.flags.c_contiguous:
+        return ()
+    order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+    return tuple(order) if order != sorted(order) else ()
+
+
+def in_order(array: NDArray[Any], order: tuple[int, ...]) -> NDArray[Any]:
+    """A copy that lies so in memory."""
+    return array.transpose(order).copy().transpose(np.argsort(order)) if order else array.copy()
 
 
 def names_of(form: Form, prefix: str) -> Iterator[str]:
@@ -168,25 +213,17 @@ def _holds_stand_ins(thing: object) -> bool:
     return isinstance(thing, Rolled)
 
 
-def flatten_result(thing: Any) -> tuple[list[Any], Form]:
-    """What a function returned. A rectangular list counts as an array."""
-    role = "a compiled function's result"
-    if thing is None or isinstance(thing, str):
-        return [], Constant(thing)
-    if is_labelled(thing) or (isinstance(thing, np.ma.MaskedArray | np.matrix) and thing.ndim):
-        return flatten_wrapped(thing, role)
-    if not (isinstance(thing, Mapping | tuple | list) or is_record(thing)):
-        return flatten_long(thing, role)
-    leaves, form = gather(thing, flatten_result)
-    return leaves, form.stacked() if isinstance(thing, list) else form
-
-
 def reader(form: Form, start: int = 0) -> Callable[[NDArray[Any]], Any]:
     """A function that rebuilds `form` from a flat array's cells, `start` on, sharing no memory."""
     stop = start + size_of(form)
     if isinstance(form, Constant):
-        return lambda cells: form.thing
+        return lambda cells: form.fresh()
     if isinstance(form, Array):
+        if form.kind is not float:
+            plain = reader(Array(form.shape), start)
+            return lambda cells: _of_kind(plain(cells), form.kind)
+        if form.order:
+            return lambda cells: in_order(cells[start:stop].reshape(form.shape), form.order)
         if len(shape := form.shape) == 1:
             return lambda cells: cells[start:stop].copy()
         if shape:
@@ -199,12 +236,20 @@ def reader(form: Form, start: int = 0) -> Callable[[NDArray[Any]], Any]:
     return lambda cells: form.holding([read(cells) for read in readers])
 
 
+def _of_kind(numbers: Any, kind: type[Any]) -> Any:
+    if isinstance(numbers, np.ndarray):
+        return numbers if numbers.dtype == object else numbers.astype(kind)
+    return kind(numbers)
+
+
 def read_columns(form: Form, table: NDArray[Any]) -> Any:
     """`form` with a leading axis: one entry for each row of `table`."""
     if isinstance(form, Constant):
-        return form.thing
+        is_numeric = isinstance(form.thing, int | np.ndarray | np.generic)
+        return np.repeat([form.thing], len(table), axis=0) if is_numeric else form.thing
     if isinstance(form, Array):
-        return np.ascontiguousarray(table).reshape(len(table), *form.shape)
+        columns = np.ascontiguousarray(table).reshape(len(table), *form.shape)
+        return columns if form.kind is float else _of_kind(columns, form.kind)
     ends = np.cumsum([size_of(part) for part in form.parts], dtype=int)
     blocks = np.split(table, ends, axis=1)
     return form.holding([read_columns(*pair) for pair in zip(form.parts, blocks, strict=False)])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, Literal, cast, overload
 
 import numpy as np
@@ -14,9 +15,10 @@ from ..backward import adjoints, topological_order
 from ..functions import total
 from ..rule import Primitive, as_operand
 from ..support.elementwise import is_array
-from ..support.limits import find_limit
-from ..support.nonfinite import is_overheard, warn_non_finite, warn_once
-from ..support.observer import is_nested
+from ..support.limits import Limits
+from ..support.nonfinite import explain_non_finite, one_warning, warn_once
+from ..support.observer import current_observer, is_nested, report_escape
+from ..support.origins import current_origins
 from ..tracing.rows.moves import Move
 from ..tracing.sweep import reverse_sweep
 from ..value import Value, next_serial
@@ -26,24 +28,28 @@ from .linearisation import passing_positions, refuse_unless_current
 from .rolled_slopes import first_slopes
 
 
-def slopes_as_numbers(outputs: Sequence[Value], xs: Sequence[Value], warns: bool) -> list[float]:
-    """The derivative of each output with respect to each of `xs`, row by row."""
+def slopes_as_numbers(
+    outputs: Sequence[Value], xs: Sequence[Value], at_ties: bool = False
+) -> list[float]:
+    """The derivative of each output with respect to each of `xs`, row by row.
+
+    `at_ties` is for outputs that are derivatives themselves: see support/limits.py.
+    """
     since = min((x._serial for x in xs), default=math.inf)
     found: list[float] = []
-    limit = None
+    limits, trouble, limit = Limits(xs, at_ties), None, None
     for output in outputs:
         order = topological_order([output], since)
         slopes = adjoints(order)
         row = [slopes.get(x, 0.0) for x in xs]
-        if warns and not all(map(math.isfinite, [output._number, *row])):
+        if not trouble and not all(map(math.isfinite, [output._number, *row])):
             spoiled = [x for x, slope in zip(xs, row, strict=True) if not math.isfinite(slope)]
-            warn_non_finite(output, order, slopes, spoiled)
-            warns = False
-        elif warns and not limit:
-            limit = find_limit(output, slopes, xs)
+            trouble = explain_non_finite(output, order, slopes, spoiled)
+        row, doubt = limits.settled(row, slopes)
+        limit = limit or doubt
         found += row
-    if warns and limit:
-        warn_once(limit)
+    if message := trouble or limit:
+        warn_once(message)
     return found
 
 
@@ -64,7 +70,22 @@ def slopes_as_values(output: Value, xs: Sequence[Value]) -> list[Value]:
 
     slopes = reverse_sweep(output, reversed(crossed), edges, total)
     # A new node for each, since a slope may be one of the user's own: x's in x * y is y.
-    return [as_new_node(slopes.get(x, 0.0)) for x in xs]
+    found = [as_new_node(slopes.get(x, 0.0)) for x in xs]
+    # Compiled code judges a limit at each call, by moving the inputs behind the variables.
+    if not (current_observer.get() and any(x._rule for x in xs)):
+        if not math.isfinite(sum(chain.from_iterable([x.partials for x in crossed]))):
+            return _without_doubtful(found, output, xs)
+    return found
+
+
+def _without_doubtful(found: list[Value], output: Value, xs: Sequence[Value]) -> list[Value]:
+    slopes = adjoints(topological_order([output], min(x._serial for x in xs)))
+    row, doubt = Limits(xs).settled([x._number for x in found], slopes)
+    if not doubt:
+        return found
+    report_escape("takes a derivative at a pole")
+    warn_once(doubt)
+    return [x * math.nan if math.isnan(slope) else x for x, slope in zip(found, row, strict=True)]
 
 
 def as_new_node(number: Value | float) -> Value:
@@ -105,7 +126,10 @@ def gradients(y: Value, xs: Value | Iterable[Value], create_graph: bool = False)
         if any(x._serial > since or _is_moved(x) for x in nodes):
             unroll_for("gradients by part of a long array")
         return rebuilt(form, list(map(as_new_node, first_slopes(rolling, [output], nodes))))
-    return reader(form)(all_slopes([output], nodes, create_graph or is_nested.get(), warns=True))
+    if origins := current_origins.get():
+        origins.variables += nodes
+    with one_warning():
+        return reader(form)(all_slopes([output], nodes, create_graph or is_nested.get()))
 
 
 def _is_moved(node: Value) -> bool:
@@ -116,12 +140,14 @@ def _is_moved(node: Value) -> bool:
 
 
 def all_slopes(
-    outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool, warns: bool
+    outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool, at_ties: bool = False
 ) -> NDArray[Any]:
     if not as_graph:
-        return np.array(slopes_as_numbers(outputs, xs, warns), dtype=np.float64)
+        return np.array(slopes_as_numbers(outputs, xs, at_ties), dtype=np.float64)
     slopes = [slope for output in outputs for slope in slopes_as_values(output, xs)]
-    # Otherwise the outer call has the last word. jit's diagnosis wants to hear from them all.
-    if warns and (not is_nested.get() or is_overheard()):
-        slopes_as_numbers(outputs, xs, warns)
+    if not is_nested.get():  # otherwise the outer call has the last word
+        numbers = slopes_as_numbers(outputs, xs, at_ties)
+        for i, (slope, number) in enumerate(zip(slopes, numbers, strict=True)):
+            if at_ties and abs(slope._number - number) > 1e-9 * abs(number):
+                slopes[i] = slope + (number - slope._number)
     return boxed(slopes)

@@ -11,6 +11,7 @@ from ..rule import Partial, Primitive, Symbolic, as_operand, as_real, call_with_
 from ..support.lazy import cached_property
 from ..support.nonfinite import MissingPartial
 from ..support.observer import current_observer, is_nested
+from ..support.origins import following
 from ..tracing.recorder import TraceTooLarge
 
 
@@ -62,7 +63,8 @@ def _outside_any_graph(function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
     nesting, observing = is_nested.set(False), current_observer.set(None)
     try:
-        return function(*arguments)
+        with following(None):
+            return function(*arguments)
     finally:
         is_nested.reset(nesting)
         current_observer.reset(observing)
@@ -91,12 +93,15 @@ class _Partial:
             recorder = current_observer.get()
             escape = recorder.escape if recorder else None
             try:
-                return as_operand(call_with_ieee_floats(self.function, arguments), self.name)
+                slope = as_operand(call_with_ieee_floats(self.function, arguments), self.name)
+                if not recorder or recorder.escape is escape:
+                    return slope
             except TraceTooLarge:
                 raise
             except Exception:  # it needs floats; if it fails on those too, the caller will see it
-                if recorder:
-                    recorder.escape = escape
+                pass
+            if recorder:
+                recorder.escape = escape
         return self.as_opaque_operation(*arguments)
 
     def on_floats(self, *arguments: float) -> float:

@@ -18,7 +18,7 @@ from ..tracing.passes import dependents, evaluate, without_variadics
 from ..tracing.recorder import Recorder
 from ..tracing.rows.rolling import Unroll
 from ..tracing.tape import FIXED_POWERS, Tape, read_tape
-from ..value import Value, next_serial, numbers_of
+from ..value import Value, numbers_of
 from .forms import Array, boxed, flatten_array, reader
 from .leaves import rolled_trace
 from .root_rule import Equation, solver_for
@@ -108,9 +108,8 @@ class _TracedEquation(NamedTuple):
 
 
 def _trace(f: Callable[[Any], Any], form: Array, x: Sequence[float]) -> _TracedEquation:
-    since = next_serial()
     with observed_by(recorder := Recorder()):
-        unknowns: list[Value] = list(map(Traced, x))
+        unknowns = recorder.inputs = list(map(Traced, x))
         residuals, _ = flatten_array(f(reader(form)(boxed(unknowns))), "the result of root's f")
         if len(residuals) != len(x):
             raise ValueError(
@@ -121,7 +120,7 @@ def _trace(f: Callable[[Any], Any], form: Array, x: Sequence[float]) -> _TracedE
             if guard.is_check:  # where f would raise, the search must not go
                 residuals[0] = ops.select(guard.condition, residuals[0], math.nan)
     branches = [guard for guard in recorder.guards if not guard.is_check]
-    tape = read_tape(unknowns, recorder, [*residuals, *[x.condition for x in branches]], since)
+    tape = read_tape(recorder, [*residuals, *[x.condition for x in branches]])
     equation, parameters, conditions = _split(tape)
     obstacle = recorder.escape and f"gives root a function that {recorder.escape}, called"
     for guard, condition in zip(branches, conditions, strict=True):

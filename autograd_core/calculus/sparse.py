@@ -16,7 +16,7 @@ from .. import ops
 from ..backward import topological_order
 from ..rule import Primitive, flat
 from ..support.lazy import cached_property
-from ..support.nonfinite import one_warning
+from ..support.limits import is_tie
 from ..tracing.sweep import add_up, reverse_sweep, times
 from ..value import Value, numbers_of
 from .forms import Array, Container
@@ -87,21 +87,22 @@ CANNOT_STACK = (
 class SparseSlopes:
     entries: list[Any]  # those that the form does not hold
     form: Sparse
-    doubtful: list[
-        tuple[Value, list[Value]]
-    ]  # outputs that met an inf or nan, with their variables
+    # The rows that met an inf, a nan or a tie: each output, its variables, and its first entry.
+    doubtful: list[tuple[Value, list[Value], int]]
+    at_ties: bool = False
 
-    def warn(self) -> None:
-        """The dense sweep knows how to name a cause."""
-        with one_warning():
-            for output, variables in self.doubtful:
-                slopes_as_numbers([output], variables, warns=True)
+    def settle(self, entries: Any) -> None:
+        """The dense sweep knows how to name a cause, and how to judge a limit."""
+        for output, xs, first in self.doubtful:
+            entries[first : first + len(xs)] = slopes_as_numbers([output], xs, self.at_ties)
 
 
-def sparse_slopes(outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool) -> SparseSlopes:
+def sparse_slopes(
+    outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool, at_ties: bool
+) -> SparseSlopes:
     """Each output's slope for each of `xs` that it has a path to, even where that is 0 just now."""
     edges = edges_between(outputs, xs, as_graph)
-    behind_a_pole = _behind_an_infinite_partial(edges)
+    behind_a_pole = _behind_a_limit(edges, outputs if at_ties else [])
     _bypass_shared_nodes(edges, outputs)
     column_of = {x: column for column, x in enumerate(xs)}
     rows, entries, spoiled, hidden = [], [], [], []
@@ -112,16 +113,16 @@ def sparse_slopes(outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool)
         rows.append([column_of[x] for x in variables])
         entries += (row := [slopes.get(x, 0.0) for x in variables])
         if not math.isfinite(sum(numbers_of(row))):
-            spoiled.append((output, variables))
+            spoiled.append((output, variables, len(entries) - len(row)))
         elif output in behind_a_pole:
-            hidden.append((output, variables))
+            hidden.append((output, variables, len(entries) - len(row)))
     pattern = list(chain(*rows)), [0, *accumulate(map(len, rows))]
     fixed = None
     if as_graph:  # a stencil's entries are mostly constants, which the code need not write
         fixed = [x if type(x) is float and math.isfinite(x) else math.nan for x in entries]
         entries = list(compress(entries, map(math.isnan, fixed)))
     form = Sparse.of((len(outputs), len(xs)), *pattern, fixed)
-    return SparseSlopes(entries, form, spoiled[:1] or hidden)
+    return SparseSlopes(entries, form, [] if as_graph else spoiled[:1] + hidden, at_ties)
 
 
 def edges_between(outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool) -> Edges:
@@ -163,8 +164,12 @@ def _is_always_zero(rule: Primitive, operands: Sequence[Any], position: int) -> 
     return type(factor) is float and factor == 0.0
 
 
-def _behind_an_infinite_partial(edges: Edges) -> set[Value]:
+def _behind_a_limit(edges: Edges, slopes: Sequence[Value]) -> set[Value]:
+    """The nodes that follow from an infinite partial, or from a tie on the way to `slopes`."""
     found: set[Value] = set()
+    for node in topological_order(slopes, min((x._serial for x in edges), default=math.inf)):
+        if is_tie(node) or not found.isdisjoint(node.inputs):
+            found.add(node)
     for node in edges:
         if edges[node] and not (
             found.isdisjoint(node.inputs) and math.isfinite(sum(node.partials))

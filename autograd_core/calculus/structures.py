@@ -11,6 +11,7 @@ import numpy as np
 
 from ..rule import REAL_TYPES, as_operand
 from ..support.labels import is_labelled
+from ..support.long_arrays import StandIn
 from ..value import Value
 from .forms import (
     Array,
@@ -21,6 +22,7 @@ from .forms import (
     gather,
     is_record,
     items_of,
+    order_of,
 )
 
 _ROLE = "the argument to differentiate"
@@ -39,7 +41,8 @@ def flatten_variables(argument: Any) -> tuple[list[Any], Form]:
     if isinstance(argument, Mapping):
         return gather(argument, flatten_variables)
     if not isinstance(argument, list | tuple):
-        return flatten_long(argument, _ROLE)
+        leaves, block = flatten_long(argument, _ROLE)
+        return leaves, Array(block.shape, order=order_of(argument))
     if all(isinstance(x, _NUMBERS) for x in argument):
         return [as_operand(x, _ROLE) for x in argument], Array((len(argument),))
     leaves, form = gather(argument, flatten_variables)
@@ -99,3 +102,17 @@ def explain_lost_names(error: Exception, argument: Any) -> None:
     if "'ValueArray' object has no attribute" in str(error) or "only integers" in str(error):
         for kind, _ in _lost_names(argument):
             raise type(error)(f"{error}. {_offer_a_dict(kind)}") from error
+
+
+def numpy_leaves(argument: Any, rebuilt: Any) -> list[Any]:
+    """The nodes in `rebuilt` whose numbers, in `argument`, are NumPy's and not Python's."""
+    if isinstance(rebuilt, Value):
+        return [rebuilt] if isinstance(argument, (np.generic, np.ndarray)) else []
+    if isinstance(argument, Mapping | list | tuple) or is_record(argument):
+        if set(map(type, items := items_of(argument).values())) <= {float, int}:
+            return []
+        parts = items_of(rebuilt).values() if not isinstance(rebuilt, StandIn) else ()
+        return [x for pair in zip(items, parts, strict=False) for x in numpy_leaves(*pair)]
+    if not isinstance(rebuilt, np.ndarray) or isinstance(rebuilt, StandIn):  # its source is marked
+        return []
+    return [x for x in np.asarray(rebuilt).flat if isinstance(x, Value)]

@@ -15,10 +15,10 @@ from ..calculus.graphs import as_value
 from ..calculus.structures import explain_lost_names, flatten_variables, refuse_shadowed_names
 from ..support.observer import current_observer, nested
 from ..support.staleness import refuse_if_stale
+from ..tracing.checking.rehearsal import trace
 from ..tracing.recorder import Guard
 from ..tracing.sweep import reverse_sweep
 from ..tracing.tape import Structure, Tape, Untraceable, serials_of
-from ..tracing.trace import trace
 from ..value import Value, numbers_of
 from .composites import BinaryCrossEntropy, Composite, CrossEntropy, LogSumExp
 from .folding import Arrow, View, view_of

@@ -40,7 +40,7 @@ class Script:
     Ask for the numbers that a page needs, and pass them to `function`. The code calls `op` in
     web/operations.js, which has each row's forward value and no derivative.
 
-    >>> from autograd_core.tracing.trace import trace
+    >>> from autograd_core.tracing.checking.rehearsal import trace
     >>> script = Script(trace(lambda x: ([(3 * x[0]).tanh()], None), [0.0]).tape)
     >>> print(script.function([script.gradients(script.outputs[0])[0]]))
     (x, w, out) => {

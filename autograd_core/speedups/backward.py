@@ -7,7 +7,7 @@ from math import isfinite
 from operator import attrgetter
 
 from ..backward import backward as plain
-from ..backward import warn_if_not_finite
+from ..backward import look_into_infinities
 from ..support.observer import OBSERVERS, report_backward
 from ..value import Value
 
@@ -17,7 +17,7 @@ _serial, _grad = attrgetter("_serial"), attrgetter("grad")
 @functools.wraps(plain)
 def backward(self: Value) -> None:
     if OBSERVERS:
-        report_backward()
+        report_backward(self)
     interior, leaves = _clear_behind(self)
     interior.sort(key=_serial, reverse=True)
     self.grad += 1.0
@@ -45,7 +45,7 @@ def backward(self: Value) -> None:
         else:
             skipped += (node._left_partial or 0.0) + (node._right_partial or 0.0)
     if not isfinite(sum(map(_grad, leaves), self._number + skipped)):
-        warn_if_not_finite(self)
+        look_into_infinities(self)
 
 
 def _clear_behind(root: Value) -> tuple[list[Value], list[Value]]:

@@ -20,9 +20,12 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 from .. import ops
 from ..rule import TABLE, Primitive
 from ..support.observer import OBSERVERS, current_observer
+from ..support.origins import note_numpy_operand
 from ..tracing.nodes import Traced
 from ..value import SERIALS, Value, make_node, record
 from .backward import backward
@@ -48,7 +51,12 @@ def method(self, other):
             node._number = out = {value}
             node._{other}_partial = {other_partial}
         elif type(other) is float or isinstance(other, (float, int)):
-            other = b = float(other)
+            if type(b := other) is not float:
+                if type(other) is float64:
+                    note_numpy_operand()
+                other = b = float(other)
+            if b != b:
+                return plain(self, other)
             node._number = out = {value}
             node._{other}_partial = None
         else:
@@ -89,6 +97,8 @@ _NAMES = {
     "new_value": partial(object.__new__, Value),
     "new_traced": partial(object.__new__, Traced),
     "Value": Value,
+    "float64": np.float64,
+    "note_numpy_operand": note_numpy_operand,
     "serials": SERIALS,
     "OBSERVERS": OBSERVERS,
     "current_observer": current_observer,

@@ -53,12 +53,6 @@ def named_on_user_line() -> dict[str, object]:
     return {x: variables[x] for x in names if type(x) is str and x in variables}
 
 
-def user_assigns_entries() -> bool:
-    """Whether the user's innermost function has a statement such as `a[i] = x`."""
-    frame, _ = _user_frame(LIBRARIES)
-    return opcode.opmap["STORE_SUBSCR"] in frame.f_code.co_code[::2]
-
-
 def warn(message: str, category: type[Warning], also_skip: tuple[str, ...] = ()) -> None:
     """Issue a warning that points at the user's call."""
     warnings.warn(message, category, stacklevel=_user_frame(LIBRARIES + also_skip)[1])

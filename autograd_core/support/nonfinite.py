@@ -91,7 +91,7 @@ def origin_of_value(node: Value) -> Value:
         node = max(spoiled, key=lambda pair: pair[1] != 0.0)[0]
 
 
-def _value_cause(node: Value) -> str:
+def origin_in_words(node: Value) -> str:
     origin = origin_of_value(node)
     return f"{describe(origin)} is {origin._number}"
 
@@ -101,7 +101,7 @@ def find_cause(
 ) -> str:
     """Where the output, or else the slope of the first `spoiled` node, stopped being finite."""
     if not isfinite(output._number):
-        return _value_cause(output)
+        return origin_in_words(output)
     target = spoiled[0]
     if isfinite(slopes[target]):
         return f"the .grad that {describe(target)} has accumulated is {target.grad}"
@@ -117,17 +117,16 @@ def find_cause(
                 return f"the gradient overflows at {describe(node)}: {upstream} * {partial}"
             sources = [x for x in (node, *node.inputs) if not isfinite(x._number)]
             if sources:
-                return _value_cause(sources[0])
+                return origin_in_words(sources[0])
             return f"the slope of {describe(node)} is {partial}"
     return f"the gradients that meet at {describe(target)} add up to {slopes[target]}"
 
 
-def warn_non_finite(
+def explain_non_finite(
     output: Value, order: Sequence[Value], slopes: Mapping[Value, float], spoiled: Sequence[Value]
-) -> None:
+) -> str:
     what = "a gradient" if isfinite(output._number) else "the result"
-    cause = find_cause(output, order, slopes, spoiled)
-    warn_once(f"{what} is not finite: {cause}")
+    return f"{what} is not finite: {find_cause(output, order, slopes, spoiled)}"
 
 
 _allowance: PerThread[list[bool] | None] = PerThread("allowance", default=None)
@@ -144,28 +143,7 @@ def one_warning(silent: bool = False) -> Iterator[None]:
         _allowance.reset(token)
 
 
-_overheard: PerThread[list[str] | None] = PerThread("overheard", default=None)
-
-
-@contextmanager
-def overheard() -> Iterator[list[str]]:
-    """Within this, the messages of `NonFiniteWarning`s go to a list, and none is issued."""
-    messages: list[str] = []
-    token = _overheard.set(messages)
-    try:
-        yield messages
-    finally:
-        _overheard.reset(token)
-
-
-def is_overheard() -> bool:
-    return _overheard.get() is not None
-
-
 def warn_once(message: str) -> None:
-    if (messages := _overheard.get()) is not None:
-        messages.append(message)
-        return
     allowance = _allowance.get()
     if allowance is None or (allowance and allowance.pop()):
         warn(message, NonFiniteWarning)

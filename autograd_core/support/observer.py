@@ -6,7 +6,7 @@ were read out of it, so `Value` reports those here.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 class Observer(Protocol):
     escape: str | None  # the first thing done that a graph cannot repeat
+    is_spoiled: bool  # by a step that did not get the plain call's answer
 
     def add(self, node: Value, operands: Sequence[Value | float]) -> None:
         """Hear of a new node."""
@@ -30,8 +31,11 @@ class Observer(Protocol):
     def add_check(self, condition: Value) -> None:
         """Hear of a condition that holds, and without which the code would have raised."""
 
-    def compare(self, rule: Primitive, operands: Sequence[Value | float]) -> Any:
+    def compare(self, rule: Primitive, operands: Sequence[Value | float], is_numpy: bool) -> Any:
         """Answer a comparison, in place of a `bool`."""
+
+    def note_edit(self, node: Value) -> None:
+        """Hear that its `.data`, or the `.grad` of the leaves behind it, is about to change."""
 
 
 # Every thread's observers. Testing this list is quicker than asking the context variable.
@@ -62,19 +66,26 @@ def observed_by(observer: Observer) -> Iterator[None]:
         OBSERVERS.remove(observer)
 
 
-def report_escape(what: str) -> None:
+def report_escape(what: str, spoils: bool = False) -> None:
     """Say that a number is leaving the graph, as in "reads .data"."""
-    observer = current_observer.get()
-    if observer and not observer.escape:
-        observer.escape = f"{what} at {user_line(also_skip=('nn',))}"
+    if observer := current_observer.get():
+        observer.escape = observer.escape or f"{what} at {user_line(also_skip=('nn',))}"
+        observer.is_spoiled |= spoils
 
 
-def report_backward() -> None:
+def report_edits(nodes: Iterable[Value], what: str) -> None:
+    if observer := current_observer.get():
+        report_escape(what)
+        for node in nodes:
+            observer.note_edit(node)
+
+
+def report_backward(output: Value) -> None:
     """Its gradients outlast the trace, so none may come from a vector's meaningless number."""
     observer: Any = current_observer.get()
     if lengths := getattr(observer, "lengths", None):
         observer.unroll(max(lengths.values()), "backward")
-    report_escape("calls backward()")
+    report_edits([output], "calls backward()")
 
 
 def require(holds: Any, number: Any, expected: str, kind: type[Exception] = ValueError) -> None:

@@ -14,20 +14,23 @@ from .long_arrays import StandIn, offer
 from .observer import OBSERVERS
 
 
-def _as_on_a_plain_array(name: str) -> Callable[..., Any]:
-    """For a method whose result may hold integers, which are not to be of our kind."""
-
-    def method(self: Any, *arguments: Any, **options: Any) -> Any:
-        return adopted(getattr(np.asarray(self), name)(*arguments, **options))
-
-    return method
+def _as_function(name: str) -> Callable[..., Any]:
+    """For a method that NumPy would not lead to our rules."""
+    return lambda self, *arguments, **options: getattr(np, name)(self, *arguments, **options)
 
 
 class ValueArray(np.ndarray[Any, Any]):
     """An array of dtype object, on which NumPy's functions lead to our rules."""
 
-    argsort, argpartition = _as_on_a_plain_array("argsort"), _as_on_a_plain_array("argpartition")
-    argmax, argmin = _as_on_a_plain_array("argmax"), _as_on_a_plain_array("argmin")
+    argsort, argpartition = _as_function("argsort"), _as_function("argpartition")
+    argmax, argmin = _as_function("argmax"), _as_function("argmin")
+    searchsorted = _as_function("searchsorted")
+
+    def sort(self, *arguments: Any, **options: Any) -> None:
+        self[...] = np.sort(self, *arguments, **options)
+
+    def partition(self, *arguments: Any, **options: Any) -> None:
+        self[...] = np.partition(self, *arguments, **options)
 
     def astype(self, *arguments: Any, **options: Any) -> Any:
         # A column's `mean` first casts to floats, as a test that it holds numbers. These are.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from typing import Any, NoReturn, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +12,19 @@ from .. import ops
 from ..rule import Primitive
 from ..support.callers import instruction_at, is_library
 from ..support.observer import OBSERVERS, current_observer, report_escape
+from ..support.origins import SINGLE, current_origins
 from ..value import Value, record
+from .singles import as_singles
+from .state.libraries import is_installed
+
+_SET_CLASS = vars(object)["__class__"].__set__
+
+
+def _is_users(frame: Any) -> bool:
+    module = frame.f_globals.get("__name__", "")
+    if module == "abc":  # as for `isinstance(x, numbers.Real)`
+        return _is_users(frame.f_back)
+    return not module.startswith("autograd_core.") and not is_installed(frame.f_globals)
 
 
 class Traced(Value):
@@ -20,19 +32,49 @@ class Traced(Value):
 
     __slots__ = ()
 
+    @property
+    def _plain_type(self) -> Any:
+        return float
+
+    # A plain class attribute would be the real class. This lets the user's own `isinstance(x,
+    # float)` say what the plain call's would, while libraries go on seeing an object.
+    @property
+    def __class__(self) -> Any:
+        if OBSERVERS and _is_users(sys._getframe(1)) and self._is_float():
+            return (
+                np.float64 if self._plain_type is float and self._is_numpy() else self._plain_type
+            )
+        return type(self)
+
+    @__class__.setter
+    def __class__(self, kind: type) -> None:
+        _SET_CLASS(self, kind)
+
+    def _is_float(self) -> bool:
+        recorder: Any = current_observer.get()
+        return bool(recorder and recorder.is_float(self))
+
+    def _is_numpy(self) -> bool:
+        return bool((origins := current_origins.get()) and origins.are_numpy([self]))
+
     def __hash__(self) -> int:
         if OBSERVERS and not is_library(sys._getframe(1)):  # a float hashes by value
-            report_escape("looks a traced number up in a set or a dict")
+            report_escape("looks a traced number up in a set or a dict", spoils=True)
         return object.__hash__(self)
 
-    def __float__(self) -> NoReturn:
+    def __float__(self) -> float:  # type: ignore[override]
         report_escape("needs a traced number as a plain float")
-        super().__float__()
+        return self._number if self._is_float() else super().__float__()
 
     def __format__(self, spec: str) -> str:
         if spec:
             report_escape("formats a traced number")
         return super().__format__(spec)
+
+    def __repr__(self) -> str:
+        if not getattr(current_observer.get(), "may_print", True):
+            report_escape("formats a traced number", spoils=True)
+        return super().__repr__()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """One may outlive its trace. An input keeps its class, which tells it from a weight."""
@@ -55,16 +97,29 @@ class Condition(Traced):
     def __index__(self) -> int:
         return int(bool(self))
 
-    def __invert__(self) -> int:
-        report_escape("applies ~ to a comparison")  # Python's bool and NumPy's disagree on it
-        return ~int(self._number)
+    @property
+    def _plain_type(self) -> Any:
+        return np.bool_ if self._is_numpy() else bool
+
+    def __invert__(self) -> Any:
+        return self ^ True if self._is_numpy() else ~int(bool(self))
+
+    def __add__(self, other: Any) -> Any:
+        """Between NumPy's bools, `+` means "or". But an array's `sum` arrives here too."""
+        if isinstance(other, bool | np.bool_ | Condition):
+            is_numpy = isinstance(other, np.bool_) or getattr(other, "_is_numpy", bool)()
+            if (is_numpy or self._is_numpy()) and instruction_at(sys._getframe(1)) == "BINARY_OP":
+                return self | other
+        return super().__add__(other)
+
+    __radd__ = __add__
 
     def _combine(self, rule: Primitive, other: object) -> Any:
-        kind = NumPyCondition if isinstance(other, np.bool_ | NumPyCondition) else type(self)
+        is_numpy = any(isinstance(x, np.bool_ | NumPyCondition) for x in (self, other))
         if isinstance(other, bool | np.bool_):
-            return condition(rule, (self, float(other)), kind)
+            return condition(rule, (self, float(other)), is_numpy)
         if isinstance(other, Condition):
-            return condition(rule, (self, other), kind)
+            return condition(rule, (self, other), is_numpy)
         return NotImplemented
 
     def __and__(self, other: object) -> Any:
@@ -80,26 +135,20 @@ class Condition(Traced):
 
 
 class NumPyCondition(Condition):
-    """Stands in for NumPy's `bool_`, on which `~` means "not" and `+` means "or"."""
+    """One that NumPy made, and so is its `bool_` whatever the operands were."""
 
     __slots__ = ()
 
-    def __invert__(self) -> Any:
-        return self ^ True
-
-    def __add__(self, other: Any) -> Any:
-        # Only the operator: an array's `sum`, which also arrives here, counts.
-        is_operator = instruction_at(sys._getframe(1)) == "BINARY_OP"
-        either = self.__or__(other) if is_operator else NotImplemented
-        return super().__add__(other) if either is NotImplemented else either
-
-    __radd__ = __add__
+    def _is_numpy(self) -> bool:
+        return True
 
 
 def condition(
-    rule: Primitive, operands: Sequence[Value | float], kind: type[Condition] = Condition
+    rule: Primitive, operands: Sequence[Value | float], is_numpy: bool = False
 ) -> Condition:
+    if (origins := current_origins.get()) and origins.flags & SINGLE and rule.symbol:
+        operands = as_singles(origins, operands)
     leader = operands[0] if isinstance(operands[0], Value) else operands[-1]
     node = leader._apply(rule, operands) if isinstance(leader, Value) else record(rule, operands)
-    node.__class__ = kind
+    _SET_CLASS(node, NumPyCondition if is_numpy else Condition)
     return cast(Condition, node)

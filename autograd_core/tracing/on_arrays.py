@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -11,6 +11,8 @@ import numpy as np
 from .. import ops
 from ..rule import Primitive
 from .lookups import take_on_arrays
+from .scalar import Scalar
+from .singles import to_single
 from .tape import FIXED_POWERS, Floats
 
 _QUICKER: dict[Primitive, Callable[..., Any]] = {
@@ -21,6 +23,12 @@ _QUICKER: dict[Primitive, Callable[..., Any]] = {
     ops.equal: lambda a, b: 1.0 * (a == b),
     ops.not_equal: lambda a, b: 1.0 * (a != b),
     ops.stop_gradient: lambda x: x,
+    ops.relu: lambda x: np.maximum(x, 0.0),
+    ops.step: lambda x: np.heaviside(x, 0.0),
+    ops.wins: lambda a, b: np.where(a == b, 0.5, np.heaviside(a - b, 0.5)),
+    ops.sigmoid: lambda x: np.exp(np.minimum(x, 0.0)) / (1.0 + np.exp(-abs(x))),
+    ops.softplus: lambda x: np.maximum(x, 0.0) + np.log1p(np.exp(-abs(x))),
+    to_single: np.float32,
     ops.DOT: ops.DOT.forward,
     ops.TAKE: take_on_arrays,
     ops.TOTAL: ops.TOTAL.forward,
@@ -31,5 +39,27 @@ _QUICKER: dict[Primitive, Callable[..., Any]] = {
 
 def on_arrays(rule: Primitive, *operands: Any) -> Floats:
     """A rule that NumPy has no function for, such as a user's, is called for each row."""
-    function = _QUICKER.get(rule) or rule.ufunc or np.frompyfunc(rule.value, len(operands), 1)
+    function = _QUICKER.get(rule) or rule.ufunc
+    if not function and rule.form and rule._is_built_in:
+        return by_columns(rule.form, operands)
+    function = function or np.frompyfunc(rule.value, len(operands), 1)
     return np.asarray(function(*operands), np.float64)
+
+
+class Column(Scalar):
+    """An array on which code that was written for one number runs."""
+
+    runs_user_partials = False
+
+    def __init__(self, numbers: Any) -> None:
+        self.numbers = numbers
+
+    def _apply(self, rule: Primitive, operands: Sequence[Any]) -> Column:
+        return Column(on_arrays(rule, *[getattr(x, "numbers", x) for x in operands]))
+
+
+def by_columns(function: Callable[..., Any], operands: Sequence[Any]) -> Floats:
+    """`function`, which is written with rules and has no `if`, for each entry of the arrays."""
+    result = function(*[Column(np.asarray(x, float)) if np.ndim(x) else float(x) for x in operands])
+    shape = np.broadcast_shapes(*map(np.shape, operands))
+    return np.array(np.broadcast_to(getattr(result, "numbers", result), shape))

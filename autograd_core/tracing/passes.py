@@ -21,6 +21,7 @@ from .tape import FIXED_POWERS, Structure
 from .variadics import without_variadics as without_variadics
 
 Steps = Iterable[tuple[int, Primitive, Sequence[int]]]  # each a slot, its rule and its operands
+KINK_SLOPES = (ops.step, ops.wins)  # each is at a tie where its operands, with a 0, are equal
 
 
 def evaluate(steps: Steps, read: Callable[[int], Any]) -> dict[int, Any]:

@@ -15,11 +15,11 @@ class Pin:
     """Shared by a stand-in and its slices. `guard` ties the path to the numbers that they hold."""
 
     def __init__(self, guard: Callable[[], object]) -> None:
-        self._guard, self._observer, self._is_pinned = guard, current_observer.get(), False
+        self._guard, self.observer, self._is_pinned = guard, current_observer.get(), False
 
     @property
     def is_free(self) -> bool:
-        return not self._is_pinned and current_observer.get() is self._observer
+        return not self._is_pinned and current_observer.get() is self.observer
 
     def pin(self) -> None:
         if self.is_free:

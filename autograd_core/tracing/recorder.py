@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from .. import ops
+from ..backward import topological_order
 from ..rule import Primitive
-from ..support.callers import user_line
-from ..value import Value
-from .nodes import Condition, Traced, condition
+from ..support.callers import is_library, user_line
+from ..support.origins import VALUE, Origins
+from ..value import Value, make_node, next_serial, numbers_of, record
+from .nodes import Traced, condition
+from .pins import Pinnable
 
 MAX_OPERATIONS = 2_000_000
 MAX_OPERANDS = 20_000_000
+_OPPOSITES = {ops.less: ops.less_equal, ops.less_equal: ops.less}
 
 
 class TraceTooLarge(ValueError):
@@ -33,20 +41,32 @@ class Guard(NamedTuple):
     outcome: bool
     line: str
     is_check: bool = False  # from `require`: the other way is an error, and no path
+    way: bool = True  # that Python took, of which `condition` may be the opposite
 
 
 class Recorder:
-    __slots__ = ("checkpoint", "ends", "escape", "factored", "guards", "made", "operands", "tables")
+    __slots__ = (
+        *("checkpoint", "ends", "escape", "factored", "guards", "made", "operands", "tables"),
+        *("gives_bools", "inputs", "is_spoiled", "journal", "may_print", "origins", "since"),
+        *("_serials", "singles"),
+    )
 
     def __init__(self) -> None:
+        self.since, self.origins = next_serial(), Origins(next_serial)
         self.checkpoint = MAX_OPERATIONS  # in operands
-        self.escape: str | None = None
+        self.escape: str | None = None  # the first thing done that a tape cannot repeat
+        self.is_spoiled = False  # by one that did not get the plain call's answer either
+        self.may_print = self.gives_bools = False  # whether the code prints, or tests `is True`
+        self.journal: dict[int, tuple[Value, float, float]] = {}  # edited nodes, as they were
         self.factored: dict[Any, Any] = {}  # see linalg_algorithms.py
         self.tables: dict[Any, Any] = {}  # see lookup.py
+        self.singles: dict[int, Value] = {}  # see singles.py
         self.guards: list[Guard] = []
+        self.inputs: list[Value] = []
         self.made: list[Value] = []
         self.operands: list[Value | float] = []  # those of each node made, end to end
         self.ends: list[int] = []  # where each node's stop
+        self._serials: set[int] = set()
 
     def add(self, node: Value, operands: Sequence[Value | float]) -> None:
         if type(node) is Value:
@@ -66,10 +86,65 @@ class Recorder:
             )
 
     def add_guard(self, condition: Value, outcome: bool) -> None:
-        self.guards.append(Guard(condition, outcome, user_line()))
+        guard = Guard(condition, outcome, user_line(), way=outcome)
+        if not outcome and (opposite := _OPPOSITES.get(condition._rule)):  # type: ignore[arg-type]
+            # A nan fails `a < b` too, but NumPy's floats may then do what its objects do not.
+            if opposite.forward(*reversed(condition._operand_numbers)):
+                flipped = record(opposite, condition._operands[::-1])
+                guard = guard._replace(condition=flipped, outcome=True)
+        self.guards.append(guard)
 
     def add_check(self, condition: Value) -> None:
         self.guards.append(Guard(condition, True, user_line(), is_check=True))
 
-    def compare(self, rule: Primitive, operands: Sequence[Value | float]) -> Condition:
-        return condition(rule, operands)
+    def compare(self, rule: Primitive, operands: Sequence[Value | float], is_numpy: bool) -> Any:
+        answer = condition(rule, operands, is_numpy)
+        if self.gives_bools and not is_library(sys._getframe(2), ("autograd_core", "nn")):
+            return answer._plain_type(bool(answer))
+        return answer
+
+    def repeat(self, rule: Primitive, operands: Sequence[Value | float]) -> Value:
+        """A node with no gradient, for a rule with any number of operands."""
+        inputs = tuple([x for x in operands if isinstance(x, Value)])
+        number = rule.value(*numbers_of(operands))
+        return make_node(Value, rule, number, tuple(operands), inputs, (0.0,) * len(inputs))
+
+    def spoil(self, what: str) -> None:
+        self.escape, self.is_spoiled = self.escape or what, True
+
+    def note_edit(self, node: Value) -> None:
+        """Its `.data`, or the `.grad` of each leaf behind it, is about to change."""
+        for x in topological_order([node]):
+            if x._serial < self.since and (x is node or not x._rule):
+                self.journal.setdefault(x._serial, (x, x._number, x.grad))
+
+    def is_float(self, node: Value) -> bool:
+        """Whether the plain call has a float here, whose number we know."""
+        return not self.origins.of([node]) & VALUE
+
+    def owns(self, thing: Any) -> bool:
+        """Whether this node or stand-in is of this trace, and not another thread's."""
+        if isinstance(thing, Pinnable):
+            return thing._source.observer is self
+        if not isinstance(thing, Value):
+            return thing._rolling is self
+        if len(self._serials) < len(self.made) + len(self.inputs):
+            self._serials = {x._serial for x in (*self.inputs, *self.made)}
+        return thing._serial in self._serials
+
+    def plain(self, thing: Any) -> Any:
+        """What one of this trace's nodes or stand-ins stands for."""
+        if isinstance(thing, Pinnable):
+            return thing._exact
+        return thing._plain_type(self.numbers([thing]).item())
+
+    def numbers(self, nodes: Sequence[Value | float]) -> Any:
+        return np.array(numbers_of(nodes), np.float64)
+
+    @staticmethod
+    def gathered(nodes: Sequence[Value | float], walk: Iterable[tuple[Value, Any, Any]]) -> Any:
+        """The numbers of `nodes`, end to end, from a `walk` that gives what each node holds."""
+        wanted = {x._serial for x in nodes if isinstance(x, Value)}
+        held = {node._serial: x for node, _, x in walk if node._serial in wanted}
+        parts = [held[x._serial] if isinstance(x, Value) else x for x in nodes]
+        return np.concatenate([[], *parts], axis=None)

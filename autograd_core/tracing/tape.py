@@ -114,6 +114,7 @@ class Tape:
     live: list[Value]
     live_serials: Slots
     constants: Floats
+    variables: tuple[int, ...] = ()  # as recorded, the steps by which anything was differentiated
 
     def same_as(self, other: Tape) -> bool:
         return (
@@ -142,10 +143,9 @@ def numbers_in(values: Sequence[Value]) -> Floats:
     return np.array([value._number for value in values], np.float64)
 
 
-def read_tape(
-    inputs: Sequence[Value], recorder: Recorder, outputs: Sequence[Value | float], since: int
-) -> Tape:
-    """The tape of the recorded nodes that the outputs need. Nodes older than `since` are live."""
+def read_tape(recorder: Recorder, outputs: Sequence[Value | float]) -> Tape:
+    """The tape of the recorded nodes that the outputs need. Older nodes are live."""
+    inputs, since = recorder.inputs, recorder.since
     # Whole arrays at a time: a wide layer has a million operands.
     things: list[Any] = [*recorder.operands, *outputs]
     serials = serials_of(things)
@@ -185,7 +185,13 @@ def read_tape(
             rules[step] = FIXED_POWERS.get(exponent, ops.power)
     operands, output_slots = slots[: starts[-1]], tuple(slots[starts[-1] :].tolist())
     structure = Structure(*sizes, tuple(rules), starts, operands, output_slots)
-    return Tape(structure, live, live_serials, constants)
+    known = serials_of(recorder.origins.variables) - since
+    by_step = made[known[known >= 0]]
+    by_step = by_step[by_step >= 0]
+    variables = sum(sizes) - 1 + is_needed.cumsum()[by_step[is_needed[by_step]]]
+    by_input = given[known[known >= 0]]
+    slots = np.append(variables, by_input[by_input >= 0])
+    return Tape(structure, live, live_serials, constants, tuple(slots.tolist()))
 
 
 def _needed_steps(makers: Slots, counts: Slots) -> NDArray[np.bool_]:

@@ -5,54 +5,111 @@ from __future__ import annotations
 import gc
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from ..support.callers import is_library
-from ..support.observer import observed_by
-from ..value import Value, next_serial
+from ..support.observer import current_observer, observed_by
+from ..support.origins import following
+from ..value import Value
+from .leftovers import Leftovers
 from .nodes import Traced
 from .recorder import MAX_OPERATIONS, Recorder, Retrace, TraceTooLarge
-from .state.libraries import noticing_entropy
+from .singles import jump_in_singles
+from .state.places import LoggingLevels
 from .state.watch import Watch
 from .tape import Tape, Untraceable, read_tape
 
 # Takes the inputs; returns the outputs, and anything else (`aux`), such as their form.
 Traceable = Callable[[list[Value]], tuple[Sequence[Value | float], Any]]
+LOGS_A_MESSAGE = "logs a message"
 
 
 @dataclass(frozen=True)
 class Trace:
     tape: Tape  # its outputs are the function's, followed by the guards' conditions
     aux: Any  # what the function returned beside its outputs
-    outcomes: tuple[bool, ...]  # which way each guard went
+    outcomes: tuple[bool, ...]  # what each of those conditions must be
     guard_lines: tuple[str, ...]
     branch_lines: tuple[str, ...]  # those of the guards that are not checks
-    watch: Watch | None = None  # the Python state for which it holds
-    changed_state: bool = False  # so that the function's other traces no longer hold
+    ways: tuple[bool, ...] = ()  # which way Python went at each guard
+    is_second_order: bool = False  # so that a tie at a kink needs a second look
 
     def same_as(self, other: Trace) -> bool:
         is_alike = self.outcomes == other.outcomes and self.aux == other.aux
         return bool(is_alike) and self.tape.same_as(other.tape)
 
 
-def run_recorded(
-    function: Traceable, numbers: Sequence[float], recorder: Recorder | None = None
-) -> tuple[list[Value], Sequence[Value | float], Any, Recorder]:
-    """Call `function` on new leaves. Returns them, its outputs and aux, and the record."""
-    with observed_by(recorder := recorder or Recorder()), noticing_entropy():
-        inputs: list[Value] = list(map(Traced, numbers))
-        try:
-            outputs, aux = function(list(inputs))
-        except TraceTooLarge:
+@dataclass(frozen=True)
+class Recording:
+    """The graph of one run, before it is flattened to a tape."""
+
+    outputs: Sequence[Value | float]
+    aux: Any
+    recorder: Recorder
+
+    def trace(self) -> Trace:
+        guards = self.recorder.guards
+        tape = read_tape(self.recorder, [*self.outputs, *[x.condition for x in guards]])
+        if any(issubclass(kind, Traced) for kind in set(map(type, tape.live))):
+            raise Untraceable("reads a number that an earlier call stored")
+        return Trace(
+            tape,
+            self.aux,
+            tuple([guard.outcome for guard in guards]),
+            tuple([guard.line for guard in guards]),
+            tuple([guard.line for guard in guards if not guard.is_check]),
+            tuple([guard.way for guard in guards]),
+            self.recorder.origins.is_second_order,
+        )
+
+
+def record(
+    function: Traceable,
+    numbers: Sequence[float],
+    watch: Watch,
+    recorder: Recorder,
+    is_rehearsal: bool = False,
+) -> Recording:
+    """Call `function` on new leaves. If it does not get to its end, it is as if it had not run."""
+    refuse_too_many_inputs(len(numbers))
+    reach, leftovers = watch.reach, Leftovers(watch, recorder)
+    if reach.obstacle:
+        raise Untraceable(reach.obstacle)
+    recorder.may_print = reach.mentions("print", "pprint", "display", "stdout", "stderr")
+    recorder.gives_bools = any(found.asks_for_bools for found in reach.code)
+    try:
+        with observed_by(recorder), following(recorder.origins), _holding_messages(watch, recorder):
+            recorder.inputs = list(map(Traced, numbers))
+            outputs, aux = function(list(recorder.inputs))
+    except (Exception, Retrace) as error:
+        leftovers.take_back(watch.changes(), presumes=is_rehearsal)
+        if isinstance(error, TraceTooLarge | Retrace):
             raise
-        except Exception as error:
-            # The eager run decides: it raises the same error if the fault is the function's own.
-            raise Untraceable(recorder.escape or _where_it_failed(error)) from error
-    if recorder.escape:
-        raise Untraceable(recorder.escape)
-    return inputs, outputs, aux, recorder
+        # The eager run decides: it raises the same error if the fault is the function's own.
+        raise Untraceable(recorder.escape or _where_it_failed(error)) from error
+    except BaseException:  # Ctrl-C, which leaves a plain call's writes in place too
+        leftovers.settle(watch.changes())
+        raise
+    recorder.escape = recorder.escape or jump_in_singles(recorder.origins, recorder.made)
+    return Recording(outputs, aux, recorder)
+
+
+@contextmanager
+def _holding_messages(watch: Watch, recorder: Recorder) -> Iterator[None]:
+    """A message to `logging` cannot be taken back, so the plain call is left to send it."""
+
+    def lets_through(_: object) -> bool:
+        if is_ours := current_observer.get() is recorder:
+            recorder.spoil(LOGS_A_MESSAGE)
+        return not is_ours
+
+    with ExitStack() as stack:
+        for logger in LoggingLevels.loggers() if watch.may_log_messages else ():
+            logger.addFilter(lets_through)
+            stack.callback(logger.removeFilter, lets_through)
+        yield
 
 
 @contextmanager
@@ -65,55 +122,6 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-@collector_paused()
-def record_once(
-    function: Traceable, numbers: Sequence[float], recorder: Recorder | None = None
-) -> Trace:
-    since = next_serial()
-    inputs, outputs, aux, recorder = run_recorded(function, numbers, recorder)
-    guards = recorder.guards
-    tape = read_tape(inputs, recorder, [*outputs, *[x.condition for x in guards]], since)
-    outcomes = tuple([guard.outcome for guard in guards])
-    branch_lines = tuple([guard.line for guard in guards if not guard.is_check])
-    return Trace(tape, aux, outcomes, tuple([guard.line for guard in guards]), branch_lines)
-
-
-def trace(
-    function: Traceable,
-    numbers: Sequence[float],
-    roots: Sequence[Any] = (),
-    new_recorder: Callable[[], Recorder] = Recorder,
-) -> Trace:
-    """Record `function`, unless its next call could differ. Then it is as if it had not run.
-
-    `roots` are the user's callables and arguments, from which its Python state is reached.
-    """
-    refuse_too_many_inputs(len(numbers))
-    roots = roots or [function]
-    before, since = Watch(roots), next_serial()
-    try:
-        if before.obstacle:
-            raise Untraceable(before.obstacle)
-        first = record_once(function, numbers, new_recorder())
-        if any(issubclass(kind, Traced) for kind in set(map(type, first.tape.live))):
-            raise Untraceable("reads a number that an earlier call stored")
-        if not (changed := before.changed()):
-            return replace(first, watch=before)
-        # Filling a cache does no harm, nor does a scratch variable. Then the next call is alike.
-        between = Watch(roots)
-        second = record_once(function, numbers, new_recorder())
-        if memory := between.memory(since):
-            raise Untraceable(memory)
-        is_scratch = bool(between.changed())
-        # Behind a branch, one path may store what another reads.
-        if not first.same_as(second) or (is_scratch and first.branch_lines):
-            raise Untraceable(changed[0].misuse)
-        return replace(second, watch=Watch(roots) if is_scratch else between, changed_state=True)
-    except (Untraceable, Retrace):
-        before.restore()
-        raise
 
 
 def refuse_too_many_inputs(count: int) -> None:

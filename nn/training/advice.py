@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 import autograd_core
 from autograd_core import Value
-from autograd_core.backward import topological_order
-from autograd_core.value import next_serial
 
 from ..checks import warn
 from .engines import Task
@@ -39,24 +38,28 @@ def explain_divergence(epoch: int, suspects: Sequence[tuple[int, Value]], task: 
     )
 
 
-def refuse_foreign_optimizer(task: Task) -> None:
-    held = set(task.optimizer.params)
-    if held.isdisjoint(task.objective.watch.parameters):
-        if held.isdisjoint(topological_order([task.objective.at(task.samples, 0)])):
-            raise ValueError(
-                "the optimizer holds none of this model's parameters. A model that is built or "
-                "loaded anew needs a new optimizer, or use nn.load(path, into=model)."
-            )
+def refuse_foreign_optimizer(task: Task, used: Sequence[Value]) -> None:
+    """`used` are the nodes behind a sample's loss."""
+    parameters, trained = task.objective.watch.parameters, task.optimizer.params
+    if parameters is not trained and set(trained).isdisjoint(chain(parameters, used)):
+        raise ValueError(
+            "the optimizer holds none of this model's parameters. A model that is built or "
+            "loaded anew needs a new optimizer, or use nn.load(path, into=model)."
+        )
 
 
-def warn_if_no_gradient(task: Task) -> None:
-    """Warn if samples have a loss, and yet none gives any weight a gradient."""
+def find_blocked_loss(task: Task) -> Value | None:
+    """A loss that is not 0, if no sample gives any weight a gradient."""
     n_rows, blocked = len(task.samples.X), None
     for row in np.linspace(0, n_rows - 1, min(n_rows, _ROWS_TO_INSPECT), dtype=int):
         loss = task.objective.at(task.samples, row)
         if any(task.objective.gradient_of(loss, task.optimizer.params)):
-            return
+            return None
         blocked = loss if loss.data else blocked
+    return blocked
+
+
+def warn_of_no_gradient(blocked: Value | None) -> None:
     if blocked is not None:
         reasons = [f"{f.kind}: {f.detail}. {f.advice}" for f in _findings(blocked)]
         reasons = reasons or ["Check that the loss depends on the optimizer's parameters."]
@@ -70,15 +73,8 @@ def _findings(loss: Value) -> Sequence[Finding]:
         return ()
 
 
-def find_computed_weight(task: Task) -> Value | None:
-    """A node such as `Value(r) * 0.1` that the model holds: it looks like a weight, but is none."""
-    now = next_serial()
-    loss = task.objective.at(task.samples, 0)
-    older = [node for node in topological_order([loss], since=now) if node._serial < now]
-    return next((node for node in older if node.inputs), None)
-
-
 def warn_of_computed_weight(node: Value, reason_for_eager: Exception | None) -> None:
+    """A node such as `Value(r) * 0.1` that the model holds looks like a weight, but is none."""
     warn(
         f"the model uses {node!r}, a result of {node.op} from before this call. Only leaves are "
         "trained, so it will stay as it is. To train it, store Value(x.data) instead; to derive "

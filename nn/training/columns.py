@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from autograd_core import ops
 from autograd_core.rule import flat
+from autograd_core.tracing.checking.rehearsal import glimpse
 from autograd_core.tracing.checks import failing_rows, split_checks
 from autograd_core.tracing.recorder import TraceTooLarge
-from autograd_core.tracing.state.watch import Watch
 from autograd_core.tracing.tape import Structure, Tape, Untraceable
-from autograd_core.tracing.trace import record_once
 
 from ..data import Samples
+from ..prediction import is_about_an_index
 from .engines import Task
 
 _ROWS_WORTH_A_TRACE = 256
@@ -48,15 +48,12 @@ def warn_if_badly_scaled(task: Task, tape: Tape | None) -> bool:
 
 def _probe(task: Task) -> Tape | None:
     """The first sample's loss and checks, with the model then put back as it was."""
-    before = Watch([task.objective.model, task.objective.loss])
-    if before.obstacle:
-        return None
+    roots = task.objective.model, task.objective.loss
     try:
-        traced = record_once(task.sample_loss, task.samples.cells(0))
-    except (Untraceable, TraceTooLarge):
+        traced = glimpse(task.sample_loss, task.samples.cells(0), roots)
+    except (Untraceable, TraceTooLarge) as error:
+        task.objective.run.gives_ints |= is_about_an_index(error.__cause__)
         return None
-    finally:
-        before.restore()
     if not traced.branch_lines:
         return traced.tape
     # Behind a branch, a check may not apply to other rows.

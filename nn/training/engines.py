@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Protocol
@@ -12,8 +13,10 @@ import numpy as np
 from autograd_core import Value
 from autograd_core.native.training.runner import Descent
 from autograd_core.rule import as_operand
+from autograd_core.support.observer import report_edits
 from autograd_core.tracing.checks import failing_rows, split_checks
 from autograd_core.tracing.tape import Floats, Slots, Tape, Untraceable, numbers_in
+from autograd_core.value import next_serial
 
 from ..data import Samples
 from ..optimizers import Optimizer
@@ -50,6 +53,7 @@ class State:
         return cls(numbers_in(optimizer.params), optimizer.memory.copy(), optimizer.steps)
 
     def write_to(self, optimizer: Optimizer) -> None:
+        report_edits(optimizer.params, "calls fit")
         for parameter, weight in zip(optimizer.params, self.weights.tolist(), strict=True):
             parameter._number = weight
         optimizer.memory, optimizer.steps = self.memory.copy(), self.steps
@@ -60,6 +64,8 @@ class Engine(Protocol):
         """Train on these rows. Returns the sum of their losses, or nan if anything diverged."""
 
     def mean_loss(self, samples: Samples, rows: Slots) -> float: ...
+
+    def leave_stores(self) -> None: ...
 
     def state(self) -> State: ...
 
@@ -73,8 +79,13 @@ class Engine(Protocol):
 
 
 class EagerEngine:
-    def __init__(self, task: Task) -> None:
-        self.task = task
+    """It calls the model once for each sample and never besides, since a call may have effects."""
+
+    def __init__(self, task: Task, on_first_loss: Callable[[Value, int], None]) -> None:
+        """`on_first_loss` also gets the serial number from before that loss was computed."""
+        self.task, self._on_first_loss = task, [on_first_loss]
+        self.has_gradient = False  # in any sample so far
+        self.blocked: Value | None = None  # the latest loss that was not 0, and gave none
         self._suspects: list[tuple[int, Value]] = []
 
     def run(self, order: Slots) -> float:
@@ -84,10 +95,15 @@ class EagerEngine:
             batch = order[start : start + task.batch_size].tolist()
             gradient = np.zeros(len(parameters))
             for row in batch:
-                loss = self._loss_at(row)
+                since, loss = next_serial(), self._loss_at(row)
+                if self._on_first_loss:
+                    self._on_first_loss.pop()(loss, since)
                 loss_sum += loss.data
                 with np.errstate(all="ignore"):
-                    gradient += task.objective.gradient_of(loss, parameters)
+                    gradient += (slopes := task.objective.gradient_of(loss, parameters))
+                if not self.has_gradient:
+                    self.has_gradient = any(slopes)
+                    self.blocked = loss if loss.data and not any(slopes) else self.blocked
                 if not (math.isfinite(loss_sum) and np.isfinite(gradient).all()):
                     self._suspects = [(row, loss)]
                     return math.nan
@@ -127,6 +143,9 @@ class EagerEngine:
 
     snapshot = state
 
+    def leave_stores(self) -> None:
+        """They are there already."""
+
     def restore(self, snapshot: State) -> None:
         snapshot.write_to(self.task.optimizer)
 
@@ -142,7 +161,8 @@ class NativeEngine:
         if type(optimizer).step is not Optimizer.step:
             raise Untraceable(f"overrides step() in {type(optimizer).__name__}, not just update()")
         self._data = samples.arrays
-        self.tape = self._trace_loss()
+        self.tape = self._trace_loss(is_compared=True)
+        self._last: tuple[Samples, int, Any] | None = None  # sample, and weights that it met
         if any(map(attrgetter("_rule"), self.tape.live)):
             raise Untraceable("uses a Value that was computed before the call")
         loss, checks = split_checks(self.tape)
@@ -165,10 +185,12 @@ class NativeEngine:
         self.descent.set_memory(optimizer.memory, optimizer.steps)
         self.snapshot, self.restore = self.descent.snapshot, self.descent.restore
 
-    def _trace_loss(self) -> Tape:
+    def _trace_loss(self, is_compared: bool = False) -> Tape:
         task, first = self.task, self.task.samples.cells(0)
         roots = task.objective.model, task.objective.loss
-        return trace_one_path(task.sample_loss, first, *roots).tape
+        traced = trace_one_path(task.sample_loss, first, *roots, is_compared=is_compared)
+        task.objective.run.logs = traced.stores
+        return traced.tape
 
     def _trace_update(self) -> Tape:
         optimizer = self.task.optimizer
@@ -178,6 +200,8 @@ class NativeEngine:
             return [as_operand(x, "an update's result") for x in results], None
 
         traced = trace_one_path(update, [1.0] * (3 + len(optimizer.memory)), optimizer.update)
+        if traced.stores:
+            raise Untraceable(f"stores {traced.stores[0].place.route} inside an update")
         if traced.guard_lines:
             raise Untraceable(f"makes a check inside an update at {traced.guard_lines[0]}")
         return traced.tape
@@ -202,8 +226,22 @@ class NativeEngine:
         self.descent.set_memory(self.task.optimizer.memory, self.task.optimizer.steps)
 
     def run(self, order: Slots) -> float:
-        loss_sum = self.descent.run(self._data, order)
+        loss_sum = 0.0
+        if self.task.objective.run.logs:
+            last = (len(order) - 1) // self.task.batch_size * self.task.batch_size
+            loss_sum, order = self.descent.run(self._data, order[:last]), order[last:]
+            self._last = self.task.samples, int(order[-1]), self.snapshot()
+        loss_sum += self.descent.run(self._data, order)
         return loss_sum if self.descent.is_finite() else math.nan
+
+    def leave_stores(self) -> None:
+        """Let `forward` store what it would have for the last sample. This moves the `Value`s."""
+        if self._last:
+            (samples, row, then), now, self._last = self._last, self.snapshot(), None
+            self.restore(then)
+            self.state().write_to(self.task.optimizer)
+            self.restore(now)
+            self.task.objective.at(samples, row)
 
     def use_strong_zeros(self) -> bool:
         """Switch to code in which a zero factor cancels an inf. False if that is in use already."""
@@ -214,6 +252,8 @@ class NativeEngine:
 
     def mean_loss(self, samples: Samples, rows: Slots) -> float:
         losses = self.descent.evaluate(samples.arrays, rows)[:, 0]
+        if self.task.objective.run.logs:
+            self._last = samples, int(rows[-1]), self.snapshot()
         if self._has_checks_of_weights:
             for row in rows[~np.isfinite(losses)].tolist():
                 self.state().write_to(self.task.optimizer)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from autograd_core import Value
+from autograd_core.backward import topological_order
 from autograd_core.native.codegen.availability import can_compile
 from autograd_core.tracing.tape import (
     Floats,
@@ -20,7 +21,7 @@ from autograd_core.tracing.tape import (
 )
 
 from ..history import DivergenceError, History
-from ..prediction import warn_of_eager_run
+from ..prediction import is_about_an_index, logs_of, warn_of_eager_run
 from . import advice
 from .columns import refuse_bad_rows_early, warn_if_badly_scaled
 from .engines import EagerEngine, Engine, NativeEngine, State, Task
@@ -47,20 +48,31 @@ class Training:
         self._recorded: list[Value] | None = None
 
     def _start_engine(self, native: bool) -> Engine:
-        reason = None
+        task, reason = self.task, None
         if native and can_compile():
             try:
                 other = self.held_out.samples if self.held_out else None
-                return NativeEngine(self.task, None if other is self.task.samples else other)
+                engine = NativeEngine(task, None if other is task.samples else other)
+                advice.refuse_foreign_optimizer(task, engine.tape.live)
+                return engine
             except Untraceable as error:
                 reason = error
-        # This runs a sample, so a fault in the user's code raises here, before any warning.
-        old_node = advice.find_computed_weight(self.task)
-        if old_node is not None:
-            advice.warn_of_computed_weight(old_node, reason)
-        elif reason:
-            warn_of_eager_run("fit", reason)
-        return EagerEngine(self.task)
+                if hasattr(error.__cause__, "refused"):
+                    task.objective.at(task.samples, 0)  # raises, with the place in the data
+                task.objective.run.gives_ints |= is_about_an_index(error.__cause__)
+        if native:
+            task.objective.run.logs = logs_of(task.objective.model, task.objective.loss)
+
+        # Only after a sample has run, so that a fault in the user's code raises before any warning.
+        def advise(loss: Value, since: int) -> None:
+            older = [x for x in topological_order([loss], since) if x._serial < since]
+            if (computed := next((x for x in older if x.inputs), None)) is not None:
+                advice.warn_of_computed_weight(computed, reason)
+            elif reason:
+                warn_of_eager_run("fit", reason)
+            advice.refuse_foreign_optimizer(task, topological_order([loss]))
+
+        return EagerEngine(task, advise)
 
     def record_updates(self, n_updates: int) -> None:
         self._recorded = self.task.objective.model.parameters()
@@ -76,6 +88,7 @@ class Training:
     def leaving_last_finite_state(self) -> Iterator[None]:
         try:
             yield
+            self.engine.leave_stores()
         finally:
             self.engine.restore(self._checkpoint)
             self.engine.state().write_to(self.task.optimizer)
@@ -124,16 +137,21 @@ class Training:
         return loss_sum, updates
 
     def _check_for_gradient(self, before: Floats) -> None:
+        if isinstance(self.engine, EagerEngine):
+            if not self.engine.has_gradient:
+                advice.warn_of_no_gradient(self.engine.blocked)
+            return
         state = self.engine.state()
         # Decay moves weights that have no gradient, so then stillness is no test.
         decay = getattr(self.task.optimizer, "weight_decay", 0.0)
         if decay or np.array_equal(before, state.weights):
             state.write_to(self.task.optimizer)
-            advice.warn_if_no_gradient(self.task)
+            advice.warn_of_no_gradient(advice.find_blocked_loss(self.task))
 
     def call_back(self, callback: Callback, epoch: int) -> bool:
         """Show the callback the current weights and take in its edits. False means stop."""
         optimizer = self.task.optimizer
+        self.engine.leave_stores()
         self.engine.state().write_to(optimizer)
         trained = list(optimizer.params)
         try:

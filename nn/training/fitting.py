@@ -20,7 +20,6 @@ from ..losses import Loss, mse
 from ..missed import WeightWatch, describe_missed, missed_without_running
 from ..module import Module
 from ..optimizers import SGD, Optimizer
-from .advice import refuse_foreign_optimizer
 from .engines import Task
 from .epochs import Callback, Training
 from .objective import Objective
@@ -117,8 +116,6 @@ def fit(
     batch_size = min(batch_size, len(rows))
     task = Task(objective, optimizer, samples, batch_size, reduction == "mean", threads)
     training = Training(task, engine, held_out, patience)
-    if has_own_optimizer:
-        refuse_foreign_optimizer(task)
     if record == "updates":
         training.record_updates(epochs * math.ceil(len(rows) / batch_size))
 

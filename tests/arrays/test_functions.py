@@ -9,7 +9,7 @@ from pytest import approx
 
 import autograd_core as ag
 from autograd_core import Value, grad, jacobian, jit
-from autograd_core.tracing.trace import record_once
+from autograd_core.tracing.checking.rehearsal import trace
 
 POINTS = np.array([[0.3, -1.2, 2.1, 0.8], [1.7, 0.4, -0.6, -2.2], [-0.9, -0.2, -1.4, -0.35]])
 t = np.array([0.0, 1.0, 2.5, 3.0])
@@ -76,7 +76,7 @@ def test_there_is_no_branch(f):
     def run(inputs):
         return np.ravel(f(ag.array(inputs))).tolist(), None
 
-    assert not record_once(run, POINTS[0]).branch_lines
+    assert not trace(run, POINTS[0]).branch_lines
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::autograd_core.NonFiniteWarning")

@@ -121,15 +121,14 @@ def test_derivatives_match_differences_to_the_third_order(f):
 
 
 @pytest.mark.parametrize("f", SCALARS.values(), ids=SCALARS)
-def test_one_compiled_path_serves_every_order_of_pivots(f):
-    traces = []
-    compiled = jit(grad(lambda a: traces.append(1) or f(a)))
+def test_one_compiled_path_serves_every_order_of_pivots(f, capsys):
+    compiled = jit(grad(lambda a: print("ran") or f(a)))
     matrices = np.random.default_rng(1).normal(size=(30, 3, 3))
     expected = [grad(f)(a) for a in matrices]
     compiled(matrices[0])
-    traces.clear()
+    capsys.readouterr()
     assert_allclose([compiled(a) for a in matrices], expected, rtol=1e-9, atol=1e-12)
-    assert not traces
+    assert not capsys.readouterr().out
     assert_allclose(compiled.map(matrices), expected, rtol=1e-9, atol=1e-12)
 
 
@@ -253,9 +252,9 @@ def test_the_largest_matrix_fits_in_a_trace(f):
     assert operands < MAX_OPERANDS
 
 
-def test_the_hessian_of_a_squared_norm_at_zero_is_said_to_be_doubtful():
-    with pytest.warns(ag.NonFiniteWarning, match="may be wrong"):
-        hessian(lambda x: np.linalg.norm(x) ** 2)(np.zeros(2))
+def test_the_hessian_of_a_squared_norm_at_zero_is_not_said_to_be_zero():
+    with pytest.warns(ag.NonFiniteWarning, match="limit"):
+        assert np.isnan(hessian(lambda x: np.linalg.norm(x) ** 2)(np.zeros(2)).diagonal()).all()
 
 
 def test_two_equal_rows_are_singular_despite_rounding():

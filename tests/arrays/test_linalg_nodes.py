@@ -3,7 +3,7 @@ import pytest
 
 from autograd_core import Value, array, dot, grad, jit
 from autograd_core.speedups.products import dots
-from autograd_core.tracing.trace import trace
+from autograd_core.tracing.checking.rehearsal import trace
 
 
 def likelihood(s):

@@ -11,7 +11,7 @@ from pytest import approx
 
 import autograd_core as ag
 from autograd_core.arrays.ufuncs import scalar_function
-from autograd_core.tracing.trace import record_once
+from autograd_core.tracing.checking.rehearsal import trace
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "calculus.md").read_text(encoding="utf-8")
 ROWS = re.findall(r"^\| ([^|]+) \| `(numpy[.\w]*|scipy[.\w]*)` \| (.+) \|$", MANUAL, re.MULTILINE)
@@ -49,7 +49,7 @@ def test_a_row_of_the_table(kind, module, names):
     steps = [(f(POINT + h) - f(POINT - h)) / 2e-6 for h in 1e-6 * np.eye(3)]
     assert ag.jit(f)(POINT) == approx(f(POINT), rel=1e-12)
     assert ag.jacobian(f)(POINT) == approx(np.transpose(steps), rel=1e-6, abs=1e-8)
-    traced = record_once(lambda inputs: (f(ag.array(inputs)).tolist(), None), POINT)
+    traced = trace(lambda inputs: (f(ag.array(inputs)).tolist(), None), POINT)
     assert bool(traced.branch_lines) == (kind == ROWS[-1][0])
 
 

@@ -11,7 +11,8 @@ import autograd_core as ag
 from autograd_core import Value, grad, gradients, hessian, hvp, jacobian, value_and_grad
 from autograd_core.arrays.rolled import Rolled
 from autograd_core.calculus import rolled_slopes
-from autograd_core.calculus.forms import boxed, flatten_result, holds_values, reader
+from autograd_core.calculus.forms import boxed, holds_values, reader
+from autograd_core.calculus.results import flatten_result
 from autograd_core.support.observer import observed_by
 from autograd_core.tracing.nodes import Traced
 from autograd_core.tracing.recorder import TraceTooLarge

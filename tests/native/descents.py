@@ -2,7 +2,7 @@
 
 import nn
 from autograd_core.native.training.runner import Descent
-from autograd_core.tracing.trace import trace
+from autograd_core.tracing.checking.rehearsal import trace
 
 
 def descent_for(model, n_in, n_out, batch_size=10):

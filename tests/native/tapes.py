@@ -1,6 +1,6 @@
 """Small tapes to test the compiler's steps on."""
 
-from autograd_core.tracing.trace import trace
+from autograd_core.tracing.checking.rehearsal import trace
 
 
 def structure_of(f, n_inputs):

@@ -13,6 +13,7 @@ class Wrapper(nn.Module):
 
 
 def test_a_new_model_is_traced_once():
-    model = Wrapper()
-    assert not trace_one_path(lambda x: (model(x), None), [1.0, 2.0], model).changed_state
+    model, runs = Wrapper(), []
+    trace_one_path(lambda x: (runs.append(1) or model(x), None), [1.0, 2.0], model)
+    assert len(runs) == 1
     assert model.layer.neurons[1].b.label == "layer.neuron1.b"

@@ -98,6 +98,7 @@ class Storing(nn.Module):
         lambda model: (model([Value(1.0), Value(2.0)]), nn.fit(model, X, Y, epochs=1)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*adds to Storing.log")
 def test_a_stored_input_is_no_weight(use, tmp_path):
     use(model := Storing())
     for twin in (model, copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
@@ -108,6 +109,7 @@ def test_a_stored_input_is_no_weight(use, tmp_path):
         )
 
 
+@pytest.mark.filterwarnings("ignore:.*adds to Custom.block.log")
 def test_a_weight_stays_one_when_it_is_passed_as_an_input():
     model = Custom(lambda m, x: m.block(m.code) * x[0], code=[Value(1), Value(2)], block=Storing())
     names = list(model.state_dict())

@@ -14,7 +14,7 @@ from autograd_core import Value
 from autograd_core.rule import TABLE
 from autograd_core.show.page import asset
 from autograd_core.show.script import Script
-from autograd_core.tracing.trace import trace
+from autograd_core.tracing.checking.rehearsal import trace
 
 NUMBERS = [0.0, -0.0, 0.3, -0.7, 1.0, -1.0, 2.0, -3.0, 25.0, 800.0, -800.0, math.inf, math.nan]
 

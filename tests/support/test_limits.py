@@ -1,4 +1,4 @@
-"""Where 0 × ∞ is taken for 0: a warning if the true slope is a limit, and otherwise none."""
+"""Where 0 meets ∞, or a second derivative meets a tie: the limit, or else nan and a warning."""
 
 import numpy as np
 import pytest
@@ -34,18 +34,21 @@ def slope_of(request, monkeypatch):
     [
         (lambda x: sqrt(x) * sqrt(x), 0.0, "sqrt.*mul"),
         (lambda x: ag.cos(sqrt(x)), 0.0, "sqrt.*cos"),
-        (lambda x: sqrt(x * x), 0.0, "sqrt.*mul"),
+        (lambda x: np.cbrt(x**3), 0.0, "cbrt.*pow"),
         (lambda x: ag.dot([sqrt(x)], [x**0.5]), 0.0, "sqrt.*dot"),
-        (lambda x: sqrt(ag.dot([x], [x])), 0.0, "sqrt.*dot"),
+        (lambda x: ag.cos(sqrt(1 - ag.exp(-x))), 0.0, "sqrt.*cos"),
+        (lambda x: 5 * x + 1e-4 * ag.cos(sqrt(x)) + x * sqrt(x), 0.0, "sqrt"),
         (lambda x: ag.acos(x) ** 2, 1.0, "acos.*pow"),
         (lambda x: ag.exp(ag.log(x)), 0.0, "log.*exp"),
         (lambda x: cbrt(x) ** 3, 0.0, "cbrt.*pow"),
         (lambda x: (r := sqrt(x)) * (r + 1) - r, 0.0, "sqrt"),
     ],
 )
-def test_a_limit_gets_one_warning_that_names_both_operations(slope_of, f, x, names):
+def test_a_limit_that_is_not_zero_is_nan_with_one_warning(slope_of, f, x, names, request):
+    if request.node.callspec.params["slope_of"] in ("jit", "interpreted", "inner", "map"):
+        names = names.partition(".")[0]  # a tape names the pole alone
     with pytest.warns(NonFiniteWarning, match=f"{names}.*limit") as caught:
-        assert slope_of(f, x) == 0
+        assert np.isnan(slope_of(f, x))
     assert len(caught) == 1
 
 
@@ -62,9 +65,16 @@ def test_a_limit_gets_one_warning_that_names_both_operations(slope_of, f, x, nam
         (lambda x: ag.stop_gradient(x) * sqrt(x), 0.0, 0),
         (lambda x: 0.0 * sqrt(x) + sqrt(0.0 * x) + sqrt((x - x) ** 2), 0.0, 0),
         (lambda x: 1 / (1 + ag.exp(x)), 1000.0, 0),
+        (lambda x: sqrt(x * x), 0.0, 0),
+        (lambda x: sqrt(ag.dot([x], [x])) + 3 * x, 0.0, 3),
+        (lambda x: x * sqrt(x), 0.0, 0),
+        (lambda x: x * x**0.25 + 2 * x, 0.0, 2),
+        (lambda x: (1 - x) * sqrt(1 - x), 1.0, 0),
+        (lambda x: ag.where(x == 0, 1.0, ag.expm1(x) / x), 0.0, 0),
+        (lambda x: ag.where(sqrt(x * x) > 0, ag.sin(x) / x, 1.0), 0.0, 0),
     ],
 )
-def test_choices_constants_and_overflows_are_silent(slope_of, f, x, slope):
+def test_choices_constants_overflows_and_limits_of_zero_are_silent(slope_of, f, x, slope):
     assert slope_of(f, x) == slope
 
 
@@ -75,3 +85,50 @@ def test_the_hessian_of_a_squared_norm_at_zero(wrap, norm):
         curvature(np.zeros(2))
     assert len(caught) == 1
     assert curvature(np.ones(2)) == pytest.approx(2 * np.eye(2))
+
+
+def softplus(z):
+    return np.sum(np.maximum(z, 0) + np.log1p(np.exp(-abs(z))))
+
+
+@pytest.mark.parametrize(
+    ("f", "curvature"),
+    [
+        (lambda x: np.sum(abs(x) ** 2), 2.0),
+        (softplus, 0.25),
+        (lambda x: np.sum(ag.relu(x) ** 2 + ag.relu(-x) ** 2), 2.0),
+        (lambda x: np.sum(ag.relu(x) ** 2), 0.0),  # the sides differ
+        (lambda x: np.sum(abs(x) ** 3 + abs(x)), 0.0),
+    ],
+)
+def test_a_second_derivative_at_a_tie_is_that_of_both_sides(wrap, f, curvature):
+    expected = pytest.approx(curvature * np.eye(3), rel=1e-12, abs=0)
+    assert wrap(hessian(f))(np.zeros(3)) == expected
+    assert wrap(hessian(f, sparse=True))(np.zeros(3)).toarray() == expected
+    assert jit(hessian(f)).map([[1.0, 2, 3], [0, 0, 0]])[1] == expected
+    assert wrap(grad(grad(f)))(0.0) == pytest.approx(curvature, rel=1e-12, abs=0)
+    for size in (3, 1000):
+        along = wrap(ag.hvp(f))(np.zeros(size), np.ones(size))
+        assert along == pytest.approx(np.full(size, curvature), rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("rows", [20, 2000])
+def test_newtons_first_step_for_a_logistic_regression(wrap, rows):
+    X = np.random.default_rng(0).normal(size=(rows, 3))
+    found = wrap(hessian(lambda w, X: softplus(X @ w)))(np.zeros(3), X)
+    assert found == pytest.approx(X.T @ X / 4, rel=1e-10)
+
+
+@pytest.mark.parametrize("size", [3, 1000])
+def test_only_the_doubtful_entries_are_nan(wrap, size):
+    x = np.arange(float(size))
+    assert not wrap(grad(lambda x: np.sqrt(x @ x)))(0 * x).any()
+    with pytest.warns(NonFiniteWarning):
+        slopes = wrap(grad(lambda x: np.cos(np.sqrt(x)).sum()))(x)
+    assert np.isnan(slopes).tolist() == (x == 0).tolist()
+
+
+def test_a_finite_wrong_entry_does_not_hide_beside_an_infinite_one(wrap):
+    with pytest.warns(NonFiniteWarning):
+        slopes = wrap(grad(lambda x: ag.cos(sqrt(x[0])) + sqrt(x[1]) + x[2]))(np.zeros(3))
+    np.testing.assert_equal(slopes, [np.nan, np.inf, 1.0])

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from autograd_core.tracing.checking.rehearsal import trace
 from autograd_core.tracing.constants import merge_constants
-from autograd_core.tracing.trace import trace
 
 
 def merged(*constants):

@@ -1,76 +1,73 @@
-import tracemalloc
+"""Large arrays and frames are compared whole."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from autograd_core import grad, jit
+from autograd_core.tracing.state import places
 from autograd_core.tracing.state.watch import Watch
 
 
-def test_data_that_is_only_read_is_not_copied():
-    data = np.ones((100_000, 10))
-
-    def f(p):
-        total = 0.0
-        for column in data.T:
-            total += np.sum(column * p)
-        return total
-
-    tracemalloc.start()
-    watch = Watch([f])
-    assert not watch.changed()
-    holds = watch.test(50)
-    assert holds()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < data.nbytes / 8
-    data *= 2
-    assert not holds()
-    assert watch.what_changed() == "`data`"
+def test_an_outlier_in_closed_over_data():
+    F = np.ones(100_000)
+    slope = jit(grad(lambda p: np.sum(p * np.log(F))))
+    assert slope(1.0) == slope(1.0) == 0
+    F[7] = 1e10
+    assert slope(1.0) == pytest.approx(np.log(1e10))
 
 
-def by_index(a):
-    a[1, 1] = 5.0
+def test_a_few_flipped_labels():
+    y = 1.0 * (np.random.default_rng(0).random(100_000) < 0.5)
 
+    def f(q):
+        return np.sum(y * np.log(q) + (1 - y) * np.log(1 - q))
 
-def by_a_view(a):
-    row = a[1]
-    row += 1.0
-
-
-def by_either(a):
-    row = a[1] if len(a) else 0.0
-    row += 1.0
-
-
-def by_a_parameter(a):
-    a *= 2.0
-
-
-def by_keyword(a):
-    np.add(a[1], 1.0, out=a[1])
-
-
-def by_a_method(a):
-    [row.fill(3.0) for row in a[1:2]]
+    compiled = jit(f)
+    for _ in range(2):
+        assert compiled(0.3) == compiled(0.3) == pytest.approx(f(0.3), rel=1e-12)
+        y[100:139] = 1 - y[100:139]
 
 
 @pytest.mark.parametrize(
-    "edit", [by_index, by_a_view, by_either, by_a_parameter, by_keyword, by_a_method]
+    "table",
+    [
+        np.ones((120, 120)),
+        np.ones((120, 120), order="F"),
+        np.ones((240, 120), np.float32)[::2],
+        pd.DataFrame(np.ones((12_000, 4))),
+    ],
 )
-def test_a_small_edit_to_a_large_array_is_noticed_and_undone(edit):
-    data = np.ones((50_000, 2))
-    watch = Watch([lambda: edit(data)])
-    edit(data)
-    assert watch.changed()
-    watch.restore()
-    assert (data == 1.0).all()
+def test_one_edited_cell(table):
+    f = jit(lambda x: x * np.asarray(table).max())
+    assert f(1.0) == f(1.0) == 1
+    getattr(table, "iloc", table)[77, 3] = 5.0
+    assert f(1.0) == 5
 
 
-def test_an_array_no_larger_than_the_trace_is_compared_in_full():
-    data = np.ones(50_000)
-    holds = Watch([lambda: data.sum()]).test(50_000)
-    data[1] = 2.0
-    assert not holds()
+def test_an_array_too_large_to_copy_is_compared_by_its_digest(monkeypatch):
+    monkeypatch.setattr(places, "_MOST_COPIED", 100)
+    data = np.ones(1000)
+    holds = (watch := Watch([lambda: data])).test()
+    assert holds()
+    data[999] = 2.0
+    assert (holds(), watch.what_changed()) == (False, "`data`")
+
+
+def test_a_write_to_a_narrow_column_that_is_put_back():
+    Z = np.ones((4000, 9))
+
+    def put(c, number):
+        c[1001:1003] = number
+
+    def f(a):
+        before = np.sum(a * Z[:, 1])
+        put(Z[:, 1], 9.0)
+        during = np.sum(a * Z[:, 1])
+        put(Z[:, 1], 1.0)
+        return during - before
+
+    assert jit(grad(f))(1.0) == 16
 
 
 def test_the_place_that_changed_is_named():

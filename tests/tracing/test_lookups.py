@@ -3,9 +3,9 @@ import pytest
 
 import autograd_core as ag
 from autograd_core import ops
+from autograd_core.tracing.checking.rehearsal import trace
 from autograd_core.tracing.lookups import take_on_arrays, without_lookups
 from autograd_core.tracing.passes import evaluate
-from autograd_core.tracing.trace import trace
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 5, 13])

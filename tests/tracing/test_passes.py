@@ -6,6 +6,7 @@ import pytest
 
 import autograd_core as ag
 from autograd_core import Value, ops
+from autograd_core.tracing.checking.rehearsal import trace
 from autograd_core.tracing.passes import (
     dependents,
     evaluate,
@@ -13,7 +14,6 @@ from autograd_core.tracing.passes import (
     find_activity,
     without_variadics,
 )
-from autograd_core.tracing.trace import trace
 from tests.native.tapes import structure_of
 
 # With x and y in slots 0 and 1: x * y + stop_gradient(x), and exp(y) beside it.

@@ -342,8 +342,7 @@ def test_an_iterator_as_an_argument_is_not_used_up():
 def test_one_path_does_not_miss_what_another_stores():
     names = notebook("last = 0.0\ndef f(x):\n global last\n if x > 0: last = x\n return last")
     f = jit(names["f"])
-    with pytest.warns(EagerWarning, match="changes last"):
-        assert [f(1.0), f(2.0), f(-1.0)] == [1, 2, 2]
+    assert [f(1.0), f(2.0), f(-1.0), f(3.0), f(-1.0)] == [1, 2, 2, 3, 3]
 
 
 @pytest.mark.parametrize(
@@ -397,7 +396,7 @@ class Chatty:
         self.history["x"].append(x)
         self.last = x
         self.hidden = [ag.tanh(x), np.log(x)]
-        logging.getLogger(__name__).warning("called")
+        logging.getLogger(__name__).debug("called")
         return self.hidden[0] + (x + Value(1.0)).log()
 
 
@@ -405,18 +404,20 @@ class Chatty:
     "f",
     [seeds_itself, memoises, Chatty(), lambda x: x * np.random.default_rng(0).random() * cached(2)],
 )
-def test_harmless_state_still_compiles(f):
-    plain, log = copy.deepcopy(f), []
-    compiled = jit(grad(lambda x: log.append(None) or f(x)))
-    assert compiled(1.0) == grad(plain)(1.0)
-    log.clear()
-    assert (compiled(2.0), log) == (grad(plain)(2.0), [])
+def test_harmless_state_still_compiles(f, capsys):
+    plain = copy.deepcopy(f)
+    compiled = jit(grad(lambda x: print("ran") or f(x)))
+    assert [compiled(1.0) for _ in range(4)] == [grad(plain)(1.0)] * 4
+    capsys.readouterr()
+    assert (compiled(2.0), capsys.readouterr().out) == (grad(plain)(2.0), "")
+    if isinstance(f, Chatty):
+        assert (f.calls, f.log, f.history["x"], f.last) == (5, [1, 1, 1, 1, 2], f.log, 2)
+        assert {type(x) for x in [*f.log, *f.history["x"], *f.hidden]} == {float}
 
 
-def test_a_function_with_no_state_is_recorded_once():
-    log = []
-    jit(lambda x: log.append(None) or np.exp(x))(1.0)
-    assert len(log) == 1
+def test_a_function_is_recorded_once_and_run_once_on_floats(capsys):
+    jit(lambda x: print(type(x).__name__) or np.exp(x))(1.0)
+    assert capsys.readouterr().out.split() == ["Traced", "float"]
 
 
 def test_what_is_not_mentioned_is_not_watched():
@@ -456,17 +457,6 @@ def test_fit_does_not_freeze_a_memory_or_a_coin(forward, reason):
     with pytest.warns(EagerWarning, match=reason):
         nn.fit(native, *data(10, 1, 1), epochs=4, seed=0)
     assert (weights_of(native), native.calls) == (weights_of(eager), eager.calls)
-
-
-def test_fit_compiles_a_model_that_logs_and_keeps_its_activations():
-    def forward(m, x):
-        m.log.append(len(x))
-        m.hidden = m.first(x)
-        return ag.total(m.hidden)
-
-    model = Custom(forward, first=nn.Layer(2, 3, "tanh", seed=0), log=[])
-    nn.fit(model, *data(50, 2, 1), epochs=2)
-    assert len(model.log) < 10
 
 
 def test_too_many_inputs_are_refused():

@@ -1,9 +1,9 @@
 from autograd_core import Value, dot
-from autograd_core.tracing.trace import record_once
+from autograd_core.tracing.checking.rehearsal import trace
 
 
 def listing(function, *numbers):
-    return str(record_once(lambda v: (function(*v), None), numbers).tape.structure).splitlines()
+    return str(trace(lambda v: (function(*v), None), numbers).tape.structure).splitlines()
 
 
 def test_work_that_no_output_needs_is_left_out():

@@ -13,6 +13,7 @@ from ...support.long_arrays import LISTENERS, StandIn
 from ...tracing.recorder import TraceTooLarge
 from ...tracing.rows.rolling import current_rolling
 from ...value import Value
+from . import plain_floats
 from .vectors import is_long, memory
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -38,6 +39,8 @@ def answer(function: Any, arguments: Any, options: dict[str, Any], name: str = "
     """`function(*arguments, **options)` rolled. With no stand-in, it may be `NotImplemented`."""
     given = _operands((*arguments, *options.values()))
     stand_ins: list[Any] = [x for x in given if isinstance(x, StandIn)]
+    if plain_floats.is_on.get() and not current_rolling():
+        return plain_floats.answer_on_floats(function, arguments, given)
     for stand_in in stand_ins:
         stand_in._require_its_trace()
     if not stand_ins and not (function in _STARTERS and _should_start(given)):

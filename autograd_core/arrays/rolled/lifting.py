@@ -10,7 +10,7 @@ import numpy as np
 
 from ... import ops
 from ...support.value_array import ValueArray, adopted
-from ...tracing.nodes import Condition, NumPyCondition, condition
+from ...tracing.nodes import Condition, condition
 from ...value import Value
 from ..conditions import Count, as_bools
 from .sources import row_of_plain
@@ -18,7 +18,6 @@ from .standin import Rolled
 from .vectors import (
     BOOL,
     FLOAT,
-    INTEGER,
     Row,
     check,
     each,
@@ -63,8 +62,9 @@ def kind_of(array: Any) -> Any:
         return np.dtype(array.dtype)
     if array.size and all(isinstance(x, Condition | bool | np.bool_) for x in array.flat):
         return BOOL
-    is_counts = array.size and all(isinstance(x, Count) for x in array.flat)
-    return INTEGER if is_counts else FLOAT
+    if array.size and all(isinstance(x, Count) for x in array.flat):
+        return np.result_type(*{x._plain_type for x in array.flat})
+    return FLOAT
 
 
 def numbers(array: Any) -> Any:
@@ -157,7 +157,7 @@ def unrolled(singles: Any, kind: Any) -> Any:
 
 def _as_condition(x: Any) -> Any:
     if isinstance(x, Value):
-        return condition(ops.not_equal, (x, 0.0), NumPyCondition)
+        return condition(ops.not_equal, (x, 0.0), is_numpy=True)
     return np.bool_(x)
 
 
@@ -200,4 +200,6 @@ class _Whole(Count):
 
 @cache
 def _whole_of(kind: np.dtype[Any]) -> type[_Whole]:
-    return type("Count", (_Whole,), {"__slots__": (), "limits": np.iinfo(kind)})
+    return type(
+        "Count", (_Whole,), {"__slots__": (), "limits": np.iinfo(kind), "_plain_type": kind.type}
+    )

@@ -151,7 +151,7 @@ def _extreme(rule: Any, a: Any, axis: Any = None, *, keepdims: bool = False) -> 
         if a._kind != FLOAT:
             return exact(best) if is_whole(a._kind) else best
         each_row, add = partial(spread, length=length), partial(_sum_across, length=length)
-        return WITH_SLOPE_OF(best, shared_among_ties(rule, lane, best, each_row, add))
+        return WITH_SLOPE_OF(best, shared_among_ties(lane, best, each_row, add))
 
     return _reduced(a, axis, keepdims, a._kind, within, across)
 

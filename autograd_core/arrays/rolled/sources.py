@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...support.callers import user_assigns_entries
 from ...tracing.rows.rolling import Rolling
 from .vectors import BOOL, FLOAT, INTEGER, Row, memory, need, objects, once, pick, trace, unroll
 
 _WRITTEN = "a write to an array that is still in use"
-_NARROW = 8  # a strided view with less than this share of its base may be checked by a sample
-_SAMPLE = 256
+_NARROW = 8  # a strided view with less than this share of its base is checked by itself
 
 
 def row_of_plain(array: NDArray[Any], axis: int) -> Row:
@@ -26,7 +24,7 @@ def row_of_plain(array: NDArray[Any], axis: int) -> Row:
     if (block := _block_of(array)) is None:
         array = array.copy()
         block = array.reshape(-1)
-    _watch(array, block, axis)
+    _watch(array, block, length)
     source = once(("source", *_identity(block)), lambda: trace().source(_readable(block)))
     steps = [stride // array.itemsize for stride in array.strides]
     shape = (*array.shape[:axis], 1, *array.shape[axis + 1 :])
@@ -74,18 +72,15 @@ def _readable(block: NDArray[Any]) -> NDArray[Any]:
     return block if block.dtype in (FLOAT, INTEGER, BOOL) else block.astype(float)
 
 
-def _watch(array: NDArray[Any], block: NDArray[Any], axis: int) -> None:
+def _watch(array: NDArray[Any], block: NDArray[Any], length: int) -> None:
     """What is read now must be there at the end. The cost is in proportion to what is read."""
-    length = array.shape[axis]
     is_converted = block.dtype not in (FLOAT, INTEGER, BOOL)  # once, so its copy may grow stale
     if array.flags.forc:
         _promise(array.ravel("K"), length)
     elif array.size * _NARROW >= block.size:
         return _promise(block, length)
-    elif user_assigns_entries():
-        _promise(array, length)
     else:
-        _promise(array.swapaxes(0, axis)[:: max(1, length // _SAMPLE)], length)
+        _promise(array, length)
     if is_converted or not array.flags.forc:
         if ("checksum", *_identity(block)) not in memory().made:
             _promise(block, length)

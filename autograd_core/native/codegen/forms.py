@@ -10,9 +10,10 @@ from functools import partial
 from ... import ops
 from ...arrays import elementary, rounding, special_pieces
 from ...rule import Primitive
+from ...tracing.singles import to_single
 from ...tracing.tape import FIXED_POWERS
 from . import branches, vector_math, vector_pairs
-from .ir import Mask, Subroutine
+from .ir import Mask, Subroutine, vector_of
 from .real import Real
 
 # The fixed powers, and those that their slopes use.
@@ -120,6 +121,12 @@ def _wins(a: Real, b: Real) -> Real:
     return a.like((a > b).choose(1.0, (a < b).choose(0.0, tie_or_nan)))
 
 
+def _to_single(x: Real) -> Real:
+    kind = vector_of("float", x.lanes)
+    narrow = x.function.pure(f"fptrunc {x} to {kind}")
+    return x.renamed(x.function.pure(f"fpext {kind} {narrow} to {x.ir_type}"))
+
+
 def _power(x: Real, y: Real) -> Real:
     exponent = y.number if y.number in _EASY_EXPONENTS else None
     if exponent in (0, 1, 2):
@@ -156,6 +163,7 @@ FORMS: dict[Primitive, Callable[..., Real]] = {
     ops.sigmoid: _sigmoid,
     ops.softplus: lambda x: (x < 0.0).choose(0.0, x) + _softplus_excess(x),
     elementary.logaddexp: _logaddexp,
+    to_single: _to_single,
     ops.wins: _wins,
     ops.step: lambda x: x.is_nan().choose(x, _number(x > 0.0)),
     ops.relu: lambda x: x.compare("fcmp ole", 0.0).choose(0.0, x),

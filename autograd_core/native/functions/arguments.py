@@ -9,7 +9,7 @@ import math
 import numbers
 import pathlib
 import pickle
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import partial
 from types import BuiltinMethodType, MethodType, NoneType
@@ -19,9 +19,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays.rolled import Rolled, is_long
-from ...calculus.forms import Form, boxed, holds_values, is_record, items_of, new_record, reader
+from ...calculus.forms import (
+    Form,
+    boxed,
+    holds_values,
+    in_order,
+    is_record,
+    items_of,
+    new_record,
+    order_of,
+    reader,
+)
 from ...rule import REAL_TYPES
 from ...support.labels import is_labelled
+from ...support.origins import DOUBLE, NUMPY, SINGLE, current_origins
 from ...support.value_array import ValueArray
 from ...tracing.recorder import MAX_OPERATIONS, TraceTooLarge
 from ...tracing.rows.rolling import NEVER
@@ -30,6 +41,8 @@ from ...value import Value
 from .integers import SMALL, Integers
 
 _FLOAT64 = np.dtype(np.float64)
+_NDARRAY = np.ndarray  # a look-up in NumPy is a twentieth of a short call
+_FLOATS = (float, np.float32)
 _READ_AS = {"f": _FLOAT64, "b": np.dtype(bool)} | dict.fromkeys("iu", np.dtype(np.int64))
 _PLAIN_ARRAYS = (np.ndarray, np.memmap, ValueArray)
 # Equal ones are interchangeable. A method is made afresh at each mention, and compares by identity.
@@ -62,6 +75,10 @@ class Variables:
     form: Form
     numbers: Floats
 
+    def __deepcopy__(self, memo: object) -> Any:
+        """A copy is for calling the function on floats."""
+        return reader(self.form)(self.numbers)
+
 
 class Long:
     """An argument that compiled code reads where it lies."""
@@ -82,7 +99,7 @@ def split(thing: Any, inputs: list[Any], shortest: int = NEVER) -> Any:
     An array with `shortest` rows or more stays rolled, and is appended as a `Long`.
     """
     kind = type(thing)
-    if kind is np.ndarray and thing.dtype is _FLOAT64 and thing.ndim:
+    if kind is _NDARRAY and thing.dtype is _FLOAT64 and (layout := thing.shape):
         if (size := thing.size) >= shortest:
             if size > 1 and thing.strides == (8,):  # as below, but quickly
                 inputs.append(Long(thing))
@@ -91,17 +108,20 @@ def split(thing: Any, inputs: list[Any], shortest: int = NEVER) -> Any:
                 return _split_long(thing, inputs)
         if size > MAX_OPERATIONS:
             refuse_if_too_large(thing)
-        flat = thing if thing.ndim == 1 else thing.ravel()
+        flat = thing
+        if len(layout) > 1:
+            flat = thing.ravel()
+            layout = layout if thing.flags.c_contiguous else (*layout, order_of(thing))
         # A few numbers are summed sooner than NumPy can be called, and a nan spoils their sum.
         if (size > _FEW or math.isnan(sum(flat.tolist()))) and has_nan(flat):
-            return np.ndarray, thing.shape, thing.dtype, flat.tobytes()
+            return np.ndarray, layout, thing.dtype, flat.tobytes()
         inputs.append(flat)
-        return thing.shape
-    if isinstance(thing, float | np.floating):
+        return layout
+    if isinstance(thing, _FLOATS):
         if thing != thing:  # a constant, so that `isna` and its kin can see it
             return kind, "nan"
         inputs.append(thing)
-        return float
+        return kind
     if kind in _BY_VALUE:
         return kind, thing
     if isinstance(thing, Value):
@@ -142,7 +162,7 @@ def _stays_rolled(thing: Any, shortest: int) -> bool:
         return False
     if 0 in thing.strides and thing.size > MAX_OPERATIONS:  # it would have to be written out
         return False
-    is_readable = thing.dtype.kind == "f" or np.can_cast(thing.dtype, np.int64)
+    is_readable = _holds_floats(thing) or np.can_cast(thing.dtype, np.int64)
     return is_readable and is_long(thing.shape, shortest)
 
 
@@ -159,26 +179,44 @@ def _split_long(array: Any, inputs: list[Any]) -> Any:
 
 def _stand_in(array: Any, source: Value) -> Any:
     dtype = _FLOAT64 if array.dtype.kind == "f" else array.dtype
+    _mark([source], array.dtype)
     if _is_by_columns(array):
         return Rolled.of(source, array.shape[::-1], dtype).T
     return Rolled.of(source, array.shape, dtype)
 
 
 def _split_array(array: Any, inputs: list[Any]) -> Any:
-    if array.dtype.kind == "f":
-        return split(array.astype(_FLOAT64).view(_FLOAT64) if array.ndim else float(array), inputs)
+    if _holds_floats(array):
+        wide = array.astype(_FLOAT64).view(_FLOAT64) if array.ndim else array[()]
+        key = split(wide, inputs)
+        return (array.dtype, key) if array.ndim and array.itemsize < 8 else key
     if array.dtype == object:
         return np.ndarray, array.shape, split(array.ravel().tolist(), inputs)
     if _holds_small_integers(array):
         inputs.append(array.astype(np.float64).ravel())
-        return np.ndarray, array.shape, array.dtype
-    return np.ndarray, array.shape, array.dtype, array.tobytes()
+        return np.ndarray, (array.shape, order_of(array)), array.dtype
+    return np.ndarray, (array.shape, order_of(array)), array.dtype, array.tobytes()
+
+
+def _holds_floats(array: Any) -> bool:
+    """Those of another size round in ways of their own, and are constants."""
+    return array.dtype.kind == "f" and array.itemsize in (4, 8)
+
+
+def _mark(nodes: Any, dtype: Any) -> None:
+    """Say which kind of number these stand in for. Python's float has no `dtype`."""
+    if origins := current_origins.get():
+        size = SINGLE if dtype is not None and dtype.kind == "f" and dtype.itemsize == 4 else DOUBLE
+        origins.mark(nodes, 0 if dtype is None else NUMPY | size)
 
 
 def substitute(thing: Any, inputs: Iterator[Value], shortest: int = NEVER) -> Any:
     """A copy of `thing` with the next of `inputs` for each number or `Long` that `split` took."""
-    if isinstance(thing, float | np.floating):
-        return next(inputs) if thing == thing else thing
+    if isinstance(thing, _FLOATS):
+        if thing != thing:
+            return thing
+        _mark([node := next(inputs)], getattr(thing, "dtype", None))
+        return node
     if isinstance(thing, list | tuple):
         entries = [substitute(entry, inputs, shortest) for entry in thing]
         return type(thing)(*entries) if hasattr(thing, "_fields") else type(thing)(entries)
@@ -199,13 +237,23 @@ def substitute(thing: Any, inputs: Iterator[Value], shortest: int = NEVER) -> An
             held = boxed(substitute(array.ravel().tolist(), inputs)).reshape(array.shape)
             is_numeric = all(isinstance(x, (Value, *REAL_TYPES)) for x in held.flat)
             return (held if is_numeric else np.asarray(held))[()]
-        if array.dtype.kind == "f" and not has_nan(array.ravel()):
+        if _holds_floats(array) and not has_nan(array.ravel()):
             return _take(inputs, array)[()]
         if _holds_small_integers(array):
-            return Integers(array.copy(), _take(inputs, array))
-    if type(thing) is set or isinstance(thing, np.ndarray) or is_labelled(thing):
-        return thing.copy()
-    return thing
+            return Integers(array.copy("K"), _take(inputs, array))
+    if isinstance(thing, np.ndarray):
+        return thing.copy("K")
+    return thing.copy() if type(thing) is set or is_labelled(thing) else thing
+
+
+def shares_objects(things: Any, known: Container[int], met: set[int]) -> bool:
+    """Whether an array, list or dict comes twice, or is `known`. Its stand-ins would be apart."""
+    if isinstance(things, list | dict | np.ndarray):
+        if id(things) in known or id(things) in met:
+            return True
+        met.add(id(things))
+    parts = items_of(things).values() if isinstance(things, list | tuple | dict) else ()
+    return any(shares_objects(x, known, met) for x in parts if type(x) is not float)
 
 
 def is_unchanged(used: Any, fresh: Any) -> bool:
@@ -294,7 +342,8 @@ def _count_numbers(thing: Any, shortest: int) -> int:
 
 
 def _take(inputs: Iterator[Value], like: Any) -> Any:
-    return boxed(list(itertools.islice(inputs, like.size))).reshape(like.shape)
+    _mark(nodes := list(itertools.islice(inputs, like.size)), like.dtype)
+    return in_order(boxed(nodes).reshape(like.shape), order_of(like))
 
 
 def _is_any_array(thing: object) -> bool:

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import is_
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 from ... import ops
 from ...rule import Primitive
 from ...tracing.flow import Marks, TapeActivity
-from ...tracing.passes import feeds, feeds_a_jump, may_have_pole, without_variadics
+from ...tracing.passes import KINK_SLOPES, feeds, feeds_a_jump, may_have_pole, without_variadics
 from ...tracing.recorder import MAX_OPERANDS, TraceTooLarge
 from ...tracing.tape import Slots, Structure
 from ...tracing.trace import collector_paused
@@ -27,7 +29,7 @@ class Opcode(NamedTuple):
     """What an instruction `[opcode, slot, *operands]` does.
 
     forward:  compute the slot from the operands
-    watch:    note a pole, if the slot is not finite where one of the operands is 0
+    watch:    note a pole, if the slot is not finite where one of the operands is 0; or a tie
     guard:    fail unless the slot's truth is `outcome`
     output:   copy the slot to the operand, a result
     seed:     set the slot's gradient to 1
@@ -79,7 +81,9 @@ def _possible_poles(structure: Structure) -> dict[Primitive, list[int]]:
 
 
 @collector_paused()
-def make_bytecode(structure: Structure, counts: OutputCounts, outcomes: Sequence[bool]) -> Bytecode:
+def make_bytecode(
+    structure: Structure, counts: OutputCounts, outcomes: Sequence[bool], at_ties: bool = False
+) -> Bytecode:
     structure = without_variadics(structure)
     ends = np.cumsum([counts.values, counts.targets, counts.variables])
     values, targets, variables, guards = np.split(np.array(structure.outputs, np.int64), ends)
@@ -118,6 +122,10 @@ def make_bytecode(structure: Structure, counts: OutputCounts, outcomes: Sequence
     if not len(targets) and ops.chain in rules:  # the only sweep is one that the function did
         for rule, watched in _possible_poles(structure).items():
             checks.append(steps[watched])
+            checks[-1][:, 0] = opcodes.setdefault(Opcode("watch", rule), len(opcodes))
+    for rule in KINK_SLOPES if at_ties else ():
+        if rule in structure.distinct_rules:
+            checks.append(steps[structure.by_rule(partial(is_, rule))])
             checks[-1][:, 0] = opcodes.setdefault(Opcode("watch", rule), len(opcodes))
     outputs = rows(Opcode("output"), values, np.arange(len(values)) - counts.results)
     forward = np.concatenate([steps, *checks, outputs])

@@ -4,27 +4,31 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ...support.nonfinite import one_warning
 from ...support.observer import is_nested
+from ...tracing.leftovers import Leftovers
+from ...tracing.recorder import Recorder
 from ...tracing.rows.rolling import NEVER, Unroll
+from ...tracing.state.logs import Log
 from ...tracing.state.watch import Watch
 from ...tracing.tape import Untraceable
-from ...tracing.trace import Trace
+from ...tracing.trace import LOGS_A_MESSAGE, Trace
 from ..codegen.availability import can_compile
 from .account import Account, changing_argument
-from .arguments import GivenValues, split
-from .attempts import trace_call, warn_if_slow
+from .arguments import GivenValues, shares_objects, split
+from .attempt import MOST_STRIKES, Kept, Setback
 from .call import Call, with_float_variables
-from .diagnosis import Diagnoser, busiest_branch
-from .fallback import run_eagerly, warn_of_fallback, warn_of_retracing
+from .diagnosis import busiest_branch
+from .effects import PathWithEffects
+from .fallback import Answer, run_eagerly, warn_of_fallback, warn_of_retracing
 from .layout import new_path
 from .path import Path
 from .rolled_path import RolledLayout, RolledPath
+from .unrolling import trace_call, warn_if_slow
 
 MAX_PATHS = 64
 MAX_SIGNATURES = 64
@@ -32,6 +36,11 @@ _RECENT_PATHS = 16
 _FAVOURS = 3  # so many paths get their own code as soon as they are called again
 # Straight-line code is several times quicker than interpreting, but slow to compile.
 STRAIGHT_LINE_INSTRUCTIONS = 10_000
+_KEEPS_CHANGING = (
+    "{} keeps changing, and each change to Python state needs a new trace. Pass what changes as an "
+    "argument of floats, or keep it in a Value"
+)
+_ALIASED = "tests which object is which, and is given one that it also has by another name"
 
 
 @dataclass
@@ -39,14 +48,19 @@ class Paths:
     """All that is known for one signature of the arguments."""
 
     signature: Hashable = None  # it holds the arguments that are constants
-    compiled: tuple[Path | RolledPath, ...] = ()  # the one last used comes first
+    compiled: tuple[Any, ...] = ()  # the one last used comes first
     is_closed: bool = False  # inputs that fit none of them run eagerly
     holds: Callable[[], bool] = lambda: True  # whether the Python state is still as it was traced
     shortest: int = NEVER  # an array of this many rows stays rolled
     unroll: Unroll | None = None  # why some do not; the paths are then under a larger `shortest`
     watch: Watch | None = None  # behind `holds`
-    changed: str | None = None  # the piece of state that put an end to the paths before these
-    owing: dict[Path | RolledPath, float] = field(default_factory=dict)  # for their traces
+    trouble: str | None = None  # why the last trace, or the paths before these, did not last
+    is_cleared: bool = False  # to be traced beside other threads, by a plain call that was harmless
+    owing: dict[Any, float] = field(default_factory=dict)  # for their traces
+
+    def put_first(self, path: Any) -> None:
+        if path in (compiled := self.compiled):  # unless another thread has dropped it
+            self.compiled = (path, *[x for x in compiled if x is not path])
 
 
 def _signature(
@@ -63,6 +77,11 @@ def _by_argument(signature: Any) -> dict[int | str, Hashable]:
     return dict(enumerate(key[1:])) | dict(named)
 
 
+def _without_shortest(signature: Any) -> Hashable:
+    """What a call and `.map` have in common."""
+    return tuple(_by_argument(signature).items())
+
+
 class PathCache:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
@@ -73,7 +92,15 @@ class PathCache:
         self._has_warned = False
         self._account, self._favours = Account(), iter([True] * _FAVOURS)
         self._last_missed: Hashable = None  # the signature of the last call that found no path
-        self.diagnose = Diagnoser()
+        self.is_quiet = True  # as far as is known, the order of its calls does not matter
+        self._strikes: dict[Hashable, int] = {}  # against the traces since the last that was kept
+        self._logs: list[Log] | None = None
+        self._known: dict[int, Any] = {}  # the objects in reach, if the code tests `a is b`
+        self._aliased = Paths(is_closed=True)
+
+    @property
+    def minds_identity(self) -> bool:
+        return bool(self._known)
 
     def paths_for(
         self,
@@ -87,6 +114,8 @@ class PathCache:
             return None
         try:
             key = _signature(arguments, keywords, inputs, shortest)
+            if self._known and self._is_aliased(arguments, keywords):
+                return self._aliased
             if (paths := self.signatures.get(key)) is not None and paths.holds():
                 return paths
             if (plain := with_float_variables(self.function, arguments, shortest)) is not None:
@@ -97,44 +126,116 @@ class PathCache:
         if key not in self.signatures and len(self.signatures) >= MAX_SIGNATURES:
             self.signatures = dict(list(self.signatures.items())[1:])
         if (paths := self.signatures.get(key)) is None or not paths.holds():
-            changed = paths.watch.what_changed() if paths and paths.watch else None
-            paths = self.signatures[key] = Paths(key, shortest=shortest, changed=changed)
+            old, paths = paths, Paths(key, shortest=shortest)
+            if old and old.watch and (changed := old.watch.what_changed()):
+                paths.trouble = _KEEPS_CHANGING.format(changed)
+            self.signatures[key] = paths
         return paths
 
-    def add_path(self, paths: Paths, call: Call) -> Path | RolledPath | None:
-        """None if the call must run eagerly; or be made again, if `paths.unroll` is then set."""
+    def add_path(self, paths: Paths, call: Call) -> Any:
+        """A new path for the call, or else its `Answer`; or None, if `paths.unroll` is now set."""
+        if paths is self._aliased and not self._has_warned:
+            self._warn(_ALIASED)
         if paths.is_closed or not can_compile() or not self._may_trace(paths, call):
-            return None
+            return self.run_eagerly(call)
+        watch = Watch([self.function, paths.signature])
+        self._learn_from(watch)
+        if self._is_aliased(call.arguments, call.keywords):
+            return self.add_path(self._aliased, call)
         try:
-            traced = trace_call(call, self._roots(paths))
+            if call.holds_nan():
+                raise Untraceable("is given an argument that is or holds nan")
+            if watch.is_contested and not (watch.reach.obstacle or paths.is_cleared):
+                return self._try_plainly(paths, call, watch)
+            outcome = trace_call(call, watch)
         except Unroll as unroll:
             warn_if_slow(unroll)
+            paths.holds = watch.test_of_code()
             paths.unroll, paths.compiled = unroll.with_traceback(None), ()
-            paths.holds = Watch(self._roots(paths)).test_of_code()
             return None
         except Untraceable as reason:
-            self._account.charge(0)
-            self._give_up(paths, call, reason)
-            return None
-        if traced.changed_state:
-            paths.compiled = ()
-        path = self._compile(replace(traced, watch=None), paths, call)
-        paths.compiled = (path, *paths.compiled[: MAX_PATHS - 1])
+            outcome = Setback(str(reason), 1 if str(reason) == LOGS_A_MESSAGE else MOST_STRIKES)
+        if isinstance(outcome, Kept):
+            return self._keep(paths, call, watch, outcome)
+        # If the fault is the function's own, this raises it, and nothing is held against it.
+        answer = outcome.answer or self.run_eagerly(call)
+        self._set_back(paths, watch, outcome)
+        return answer
+
+    def run_eagerly(self, call: Call) -> Answer:
+        self.learn_about(call)
+        return run_eagerly(call, self._logs or ())
+
+    def learn_about(self, call: Call) -> None:
+        if self._logs is None:
+            self._learn_from(
+                Watch([self.function, _signature(call.arguments, call.keywords, [], call.shortest)])
+            )
+
+    def _learn_from(self, watch: Watch) -> None:
+        reach = watch.reach
+        self._logs = list(reach.logs.values())
+        self.is_quiet &= not (reach.logs or reach.obstacle or reach.draws)
+        if any(found.asks_for_identity for found in reach.code):
+            self._known, self.shortcut = reach.seen, None
+
+    def _is_aliased(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+        given = (*arguments, *keywords.values())
+        return bool(self._known) and shares_objects(given, self._known, set())
+
+    def _try_plainly(self, paths: Paths, call: Call, watch: Watch) -> Answer:
+        """Beside other threads, a trace's writes could not be told from theirs. Are there any?"""
+        answer = self.run_eagerly(call)
+        writes, places, _ = watch.changes()
+        unsigned = list(filter(Leftovers(watch, Recorder()).may_be_ours, writes))
+        paths.is_cleared = not (places or unsigned)
+        if places:
+            self._set_back(paths, watch, Setback(places[0].misuse, strikes=1))
+        elif unsigned:
+            reason = f"counts in {unsigned[0].place.route}, as another thread may too"
+            self._set_back(paths, watch, Setback(reason, strikes=1))
+        return answer
+
+    def _keep(self, paths: Paths, call: Call, watch: Watch, kept: Kept) -> Any:
+        traced = kept.trace
+        path = self._compile(traced, call)
+        path = PathWithEffects(path, kept.effects) if kept.effects else path
+        # Another thread may have changed the state since the others were traced.
+        others = paths.compiled[: MAX_PATHS - 1] if paths.holds() else ()
+        paths.compiled = ()
+        self._strikes.pop(_without_shortest(paths.signature), None)
+        paths.watch, paths.holds = watch, watch.test()
+        paths.compiled = (path, *others)
         is_rolled = isinstance(traced.aux, RolledLayout)
         rows = max(map(len, traced.aux.arrays), default=1) if is_rolled else 0
         self._account.charge(len(traced.tape.structure.operands), rows)
         paths.owing = {x: owed for x, owed in paths.owing.copy().items() if x in paths.compiled}
         paths.owing[path] = self._account.price
-        if traced.watch:
-            paths.watch = traced.watch
-            paths.holds = traced.watch.test(max(x.operands for x in paths.compiled))
         return path
 
-    def note_reuse(self, paths: Paths, path: Path | RolledPath, calls: int = 1) -> bool:
+    def _set_back(self, paths: Paths, watch: Watch, setback: Setback) -> None:
+        self._account.charge(0)
+        key = _without_shortest(paths.signature)
+        strikes = self._strikes.get(key, 0) + setback.strikes
+        self._strikes = dict([*self._strikes.items(), (key, strikes)][-MAX_SIGNATURES:])
+        paths.is_cleared, paths.trouble = False, f"it {setback.reason}"
+        self.is_quiet = False
+        if strikes >= MOST_STRIKES:
+            paths.is_closed = True
+            if not paths.compiled:  # try again only if the user edits a function
+                paths.holds = watch.test_of_code()
+            self._warn(setback.reason)
+
+    def _warn(self, reason: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warn_of_fallback(self.function, reason)
+
+    def note_reuse(self, paths: Paths, path: Any, calls: int = 1) -> bool:
         """Whether a path that was `owing` has now settled: it has repaid, and has its best code."""
         owed = paths.owing.get(path, 0.0)
         self._account.repay(paid := min(owed, calls * self._account.worth))
-        if owed > paid or (isinstance(path, Path) and path.awaits_promotion):
+        if owed > paid or path.awaits_promotion:
             paths.owing[path] = owed - paid
             return False
         paths.owing.pop(path, None)
@@ -158,19 +259,13 @@ class PathCache:
                 "new path, and autograd_core.take(table, index) a look-up; a loop can take a fixed "
                 "number of steps"
             )
-        if paths.changed:
-            return (
-                f"{paths.changed} keeps changing, and each change to Python state needs a new "
-                "trace. Pass what changes as a float argument, or keep it in a Value"
-            )
+        if paths.trouble:
+            return paths.trouble
         if earlier and paths.signature and earlier != paths.signature:
             return changing_argument(call, _by_argument(paths.signature), _by_argument(earlier))
         return None
 
-    def _roots(self, paths: Paths) -> list[Any]:
-        return [self.function, paths.signature]
-
-    def _compile(self, traced: Trace, paths: Paths, call: Call) -> Path | RolledPath:
+    def _compile(self, traced: Trace, call: Call) -> Any:
         if isinstance(traced.aux, RolledLayout):
             return RolledPath(traced, call.inputs)
         sizes = [len(x) if isinstance(x, np.ndarray) else None for x in call.inputs]
@@ -181,16 +276,3 @@ class PathCache:
         path.draw_on(self._favours)
         self._recent.append((traced, sizes, path))
         return path
-
-    def _give_up(self, paths: Paths, call: Call, reason: Untraceable) -> None:
-        watch = Watch([*self._roots(paths), call.arguments, call.keywords])
-        if reason.__cause__:  # perhaps the function's own error, which then passes to the caller
-            with one_warning(silent=True):
-                run_eagerly(call, lambda _: None)
-            watch.restore()
-        paths.is_closed = True
-        if not paths.compiled:  # try again only if the user edits a function
-            paths.holds = Watch(self._roots(paths)).test_of_code()
-        if not self._has_warned:
-            self._has_warned = True
-            warn_of_fallback(self.function, reason)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from ...arrays.rolled import check_sources
 from ...calculus.derivatives import Derivative, Differentiation
 from ...calculus.forms import (
     NUMBER,
@@ -17,17 +16,16 @@ from ...calculus.forms import (
     Container,
     Form,
     Wrapped,
-    flatten_result,
     gather,
     reader,
 )
 from ...calculus.graphs import as_value
+from ...calculus.results import flatten_result, strangers_in
 from ...calculus.structures import flatten_variables, refuse_shadowed_names
 from ...functions import dot
 from ...support.observer import report_escape
 from ...tracing.rows.rolling import NEVER, current_rolling
 from ...tracing.tape import Floats
-from ...tracing.trace import Traceable
 from ...value import Value
 from .arguments import (
     GivenValues,
@@ -40,9 +38,6 @@ from .arguments import (
     refuse_if_too_large,
     substitute,
 )
-from .layout import lay_out
-from .path import ResultLayout
-from .rolled_path import RolledLayout, lay_out_rolled
 
 
 def with_float_variables(
@@ -72,6 +67,11 @@ def _as_variables(function: Derivative, x: Any, shortest: int) -> Any:
         raise GivenValues
     refuse_shadowed_names(function.__wrapped__, x)
     flat = np.array(numbers, dtype=np.float64)
+    if isinstance(x, np.float64) and x == x:
+        return x
+    if isinstance(x, list | tuple) and not has_nan(flat) and {*map(type, x)} <= {float, int}:
+        if len(x) < shortest:
+            return flat.tolist()  # Python's floats, which compare and round in their own way
     is_special = has_nan(flat) or _has_wrapped_part(whole)
     return Variables(whole, flat) if is_special else reader(whole)(flat)
 
@@ -112,6 +112,7 @@ class Call:
 
     def differentiation(self, inputs: list[Value]) -> Differentiation:
         plain = with_float_variables(self.function, self.arguments, self.shortest)
+        self._guard_against_nan(inputs)
         given, nodes = (plain or self.arguments, self.keywords), self._with_sources(inputs)
         arguments, keywords = copies = substitute(given, iter(nodes), self.shortest)
         if isinstance(self.function, Derivative):
@@ -119,14 +120,13 @@ class Call:
         else:
             values, form = flatten_result(self.function(*arguments, **keywords))
             built = Differentiation(list(map(as_value, values)), [], [], form, 0)
+            for stranger in strangers_in(form):
+                report_escape(f"returns a {type(stranger).__name__}, in the call", spoils=True)
         if not is_unchanged(copies, substitute(given, iter(nodes), self.shortest)):
-            report_escape("writes to an argument, in the call")
-        if (rolling := current_rolling()) and rolling.has_rolled:
-            check_sources(rolling)
-            return replace(built.spelled_out(), variables=built.variables)
+            report_escape("writes to an argument, in the call", spoils=True)
         return built
 
-    def _holds_nan(self) -> bool:
+    def holds_nan(self) -> bool:
         """`median`, `isna` and their kin overlook a nan among objects."""
         plain = with_float_variables(self.function, self.arguments, self.shortest)
         named = dict(enumerate(plain or self.arguments)), self.keywords
@@ -141,16 +141,3 @@ class Call:
             (x,) = self.arguments
             if type(x) is np.ndarray and x.ndim == 1 and x.dtype == float and not self.keywords:
                 bool(dot(inputs, inputs) >= 0.0)  # only a nan makes this sum nan
-
-    def traceable(self) -> Traceable:
-        def run(inputs: list[Value]) -> tuple[list[Value], ResultLayout | RolledLayout | None]:
-            if self._holds_nan():
-                report_escape("is given an argument that is or holds nan, in the call")
-                return [], None
-            self._guard_against_nan(inputs)
-            built = self.differentiation(inputs)
-            if (rolling := current_rolling()) and rolling.has_rolled:
-                return lay_out_rolled(built, rolling)
-            return lay_out(built)
-
-        return run

@@ -6,24 +6,24 @@ import functools
 import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType
-from typing import Any
+from typing import Any, cast
 
 from numpy.typing import ArrayLike
 
-from ...calculus.forms import (
-    reader,
-)
+from ...calculus.forms import reader
+from ...support.nonfinite import warn_once
 from ...support.observer import is_nested
 from ...tracing.recorder import TraceTooLarge
 from ...tracing.rows import rolling
+from ...tracing.rows.rolling import Unroll
 from ..codegen.cores import using_threads
-from .attempts import blamed
 from .cache import MAX_SIGNATURES, PathCache, Paths
 from .call import Call
-from .emit import AT_A_POLE, OK
-from .fallback import run_eagerly
+from .diagnosis import examine
+from .fallback import Answer
 from .mapping import map_rows
 from .path import MISS
+from .unrolling import blamed
 
 
 class Compiled:
@@ -39,9 +39,15 @@ class Compiled:
         self.reset()
 
     def reset(self) -> None:
-        """Forget every trace, for when state has changed that is out of the watch's reach."""
+        """Forget every trace, and free its code."""
         self._cache = PathCache(self._function)
         self._compile_method = functools.lru_cache(MAX_SIGNATURES)(Compiled)
+
+    def __getattr__(self, name: str) -> Any:
+        """The function's own attributes, such as the `terminal` of an event for `solve_ivp`."""
+        if name.startswith("_"):
+            raise AttributeError(f"a compiled function has no attribute {name!r}")
+        return getattr(self._function, name)
 
     def __repr__(self) -> str:
         return f"<jit of {self._function!r}>"
@@ -69,25 +75,28 @@ class Compiled:
         try:
             while paths is not None:
                 for path in paths.compiled:
+                    if path.effects and not path.effects.holds():
+                        continue
                     if (answer := path.call(inputs)) is not MISS:
                         if path is not paths.compiled[0]:
-                            paths.compiled = (path, *[x for x in paths.compiled if x is not path])
+                            paths.put_first(path)
                         if path in paths.owing and cache.note_reuse(paths, path) and inputs:
                             self._open_shortcut(paths, path, arguments, keywords)
                         break
                 else:
-                    if not paths.unroll:
-                        call = Call(cache.function, arguments, keywords, inputs, paths.shortest)
-                        answer = self._on_new_path(paths, call)
-                    if paths.unroll:
+                    call = Call(cache.function, arguments, keywords, inputs, paths.shortest)
+                    if paths.unroll or (path := cache.add_path(paths, call)) is None:
                         unrolled, inputs = (*unrolled, paths), []
-                        shortest = paths.unroll.length + 1
+                        shortest = cast(Unroll, paths.unroll).length + 1
                         paths = cache.paths_for(arguments, keywords, inputs, shortest)
                         continue
+                    if isinstance(path, Answer):
+                        return path.result()
+                    if (answer := path.call(inputs)) is MISS:  # by a sum that rounds otherwise
+                        return cache.run_eagerly(call).result()
                 result, status = answer
-                if status:
-                    call = Call(cache.function, arguments, keywords, inputs, paths.shortest)
-                    cache.diagnose(call, status == AT_A_POLE)
+                if status or path.effects:
+                    return _finished(path, inputs, result, status)
                 return result
         except TraceTooLarge as error:
             for earlier in unrolled:
@@ -100,25 +109,26 @@ class Compiled:
     def _open_shortcut(
         self, paths: Paths, path: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
     ) -> None:
-        if len(arguments) == 1 and not keywords:
+        if len(arguments) == 1 and not keywords and not self._cache.minds_identity:
             quick = path.shortcut(arguments[0])
             self._cache.shortcut = quick and (paths.holds, quick)
-
-    def _on_new_path(self, paths: Paths, call: Call) -> Any:
-        """The result and its status; or nothing, if the call turns out to need `paths.unroll`."""
-        cache = self._cache
-        path = cache.add_path(paths, call)
-        if paths.unroll:
-            return None
-        if path is None or (answer := path.call(call.inputs)) is MISS:
-            numbers, form = run_eagerly(call, cache.diagnose)
-            return reader(form)(numbers), OK
-        return answer
 
     def map(self, rows: ArrayLike, *shared: Any, threads: int | None = None) -> Any:
         """The result for each of `rows` as the first argument, stacked along a new first axis."""
         with using_threads(threads):
             return map_rows(self, self._cache, rows, shared)
+
+
+def _finished(path: Any, inputs: list[Any], result: Any, status: int) -> Any:
+    warning = None
+    if status:
+        numbers, warning = examine(path, inputs, result, status)
+        result = reader(path.result_layout.form)(numbers)
+    if path.effects:
+        result = path.effects.repeat(result)
+    if warning:
+        warn_once(warning)
+    return result
 
 
 def jit(f: Callable[..., Any]) -> Compiled:
@@ -129,8 +139,7 @@ def jit(f: Callable[..., Any]) -> Compiled:
     >>> slope(3.0), slope.map([-1.0, 2.0]).tolist()
     (6.0, [-1.0, 4.0])
 
-    Floats and arrays of them are inputs, and other arguments are constants. `Value`s that `f`
-    reaches are read at each call. A change to any other state that it reaches by name causes a new
-    trace.
+    A call returns what `f` would, and leaves Python's state as `f` would; but `print` shows only
+    when Python runs. Floats and arrays of them are inputs, and other arguments are constants.
     """
     return Compiled(f)

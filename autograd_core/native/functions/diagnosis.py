@@ -1,90 +1,143 @@
-"""Finding the cause to name in a warning."""
+"""A closer look at a call whose code met an inf, a nan or a tie. The function is not run again."""
 
 from __future__ import annotations
 
-import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
 
-from ...calculus.derivatives import Differentiation
-from ...support.limits import DOUBT
-from ...support.nonfinite import overheard, warn_once
-from ...tracing.recorder import Retrace
-from ...tracing.rows import blame
-from ...tracing.rows.rolling import Rolling
-from ...tracing.state.watch import Watch
-from ...tracing.tape import Untraceable
-from ...tracing.trace import run_recorded
-from ...value import Value, next_serial
-from .call import Call
-from .path import Path
-from .rolled_path import RolledPath
+import numpy as np
 
-_FREE_OPERATIONS = 2000
-_OVERHEAD = 20  # of one diagnosis, in operations
-_ROWS = 300  # NumPy works through this many in the time of one operation
-_CALLS_BETWEEN = 10_000
+from ...support.limits import STEP, Sides, limit_message, nudged
+from ...tracing.flow import Marks, spread
+from ...tracing.tape import Floats, Slots, Tape
+from ..codegen.status import GUARD_FAILED, NOT_FINITE
+from .arguments import Long
+from .path import MISS
+
+_behind_variables: WeakKeyDictionary[Tape, tuple[Marks, set[int]]] = WeakKeyDictionary()
 
 
-class Diagnoser:
-    """Machine code keeps no record of where an inf began, so this builds the graph again.
+def examine(
+    path: Any, inputs: list[Any], numbers: Floats, status: int
+) -> tuple[Floats, str | None]:
+    """The call's flat `numbers` with any limits settled, and the warning that it calls for."""
+    cause = explain(path, inputs, numbers) if status == NOT_FINITE else None
+    if not path.tape.variables:
+        return numbers, cause
 
-    That takes as long as thousands of compiled calls. So after the first few it is done seldom.
-    """
+    def probe(step: float) -> Floats:
+        answer = path.call(_nudged(path.tape, inputs, step), is_flat=True)
+        return np.full(len(numbers), np.nan) if answer is MISS else answer[0]
 
-    def __init__(self) -> None:
-        self._operations = self._calls = 0
-        self._findings: dict[bool, str | None] = {}  # the latest, by whether the result was finite
-
-    def __call__(self, call: Call, is_finite: bool = False) -> None:
-        """Warn of a result that is not finite; or of a finite one, if a zero hid a pole."""
-        self._calls += 1
-        is_due = self._operations < _FREE_OPERATIONS or self._calls % _CALLS_BETWEEN == 0
-        if is_due or is_finite not in self._findings:
-            start, rolling = next_serial(), Rolling(call.shortest, is_exact=True)
-            finding = self._findings[is_finite] = _find_cause(call, is_finite, rolling)
-            self._operations += _OVERHEAD + next_serial() - start + rolling.rows_of_work // _ROWS
-        elif finding := self._findings[is_finite]:
-            trouble = DOUBT if is_finite else "the result is not finite"
-            finding = f"{trouble}. In an earlier call, {finding}"
-        if finding:
-            warn_once(finding)
+    if np.isfinite(numbers).any() and (sides := Sides.around(numbers, probe)):
+        numbers, limit = _judged(path, inputs, numbers, sides)
+        cause = cause or limit
+    return numbers, cause
 
 
-def _find_cause(call: Call, is_finite: bool, rolling: Rolling) -> str | None:
-    """This runs the function once more, and undoes its side effects."""
-    unknown = f"{DOUBT}: a slope is infinite" if is_finite else "the result is not finite"
-    watch = Watch([call.function, call.arguments, call.keywords])
-    if watch.obstacle:
-        return unknown
-    built: list[Differentiation] = []
-    given: list[Value] = []
+def examine_rows(
+    path: Any,
+    rows: Floats,
+    shared: Floats,
+    results: Floats,
+    statuses: Slots,
+    inputs_for: Callable[[int], list[Any]],
+) -> str | None:
+    """As `examine`, for `.map`. It mends `results`, and explains the first row that needs it."""
+    spoiled = np.flatnonzero(statuses == NOT_FINITE)[:1].tolist()
+    cause = explain(path, inputs_for(spoiled[0]), results[spoiled[0]]) if spoiled else None
+    flagged = np.flatnonzero(statuses > GUARD_FAILED)
+    if not (path.tape.variables and len(flagged)):
+        return cause
+    moves, width = _variables_of(path.tape)[0], rows.shape[1]
 
-    def ask(inputs: list[Value]) -> tuple[list[Value], None]:
-        given.extend(inputs)
-        built.append(call.differentiation(inputs).first_order())
-        return [], None
+    def probe(step: float) -> Floats:
+        table = rows[flagged]
+        together = nudged(np.append(np.zeros(width), shared), step)[width:]
+        table = np.where(moves[:width], nudged(table, step), table)
+        found, fits = path.map(table, np.where(moves[width:], together, shared))
+        return np.where(fits[:, None] == GUARD_FAILED, np.nan, found)
 
-    try:
-        with overheard() as inner, contextlib.suppress(Untraceable, Retrace):
-            run_recorded(ask, call.numbers().tolist(), rolling)
-    finally:
-        watch.restore()
-    if not built:
-        return unknown
-    if rolling.has_rolled:
-        outputs, arrays = built[0].values, rolling.arrays
-        if is_finite:
-            return blame.find_limit(outputs, arrays, set(built[0].variables or given))
-        return blame.find_non_finite(outputs, arrays) or unknown
-    with overheard() as outer:
-        built[0].evaluate(as_graph=False)
-    limits = [message for message in inner if message.startswith(DOUBT)]
-    return next(iter(outer + limits), None if is_finite else unknown)
+    if sides := Sides.around(results[flagged], probe):
+        for i in np.flatnonzero(sides.doubtful.any(axis=1)).tolist():
+            row, own = flagged[i], Sides(*[x[i] for x in sides])
+            results[row], limit = _judged(path, inputs_for(row), results[row], own)
+            cause = cause or limit
+    return cause
 
 
-def busiest_branch(paths: tuple[Path | RolledPath, ...]) -> str:
+def explain(path: Any, inputs: list[Any], numbers: Floats) -> str | None:
+    """None if only what the function stores is not finite."""
+    with path.inspected(inputs) as here:
+        if cause := here.spoiled_value():
+            return f"the result is not finite: {cause}"
+        if np.isfinite(numbers[path.n_stored :]).all():
+            return None
+        poles = here.poles()
+    if len(poles) > 1:  # one that is there nearby too is behind a choice, and does no harm
+        with path.inspected(_nudged(path.tape, inputs, STEP)) as beside:
+            poles = np.append(np.setdiff1d(poles, beside.poles()), poles)
+    with path.inspected(inputs) as here:
+        cause = here.describe_pole(int(poles[0])) if len(poles) else "a product of slopes overflows"
+    return f"a gradient is not finite: {cause}"
+
+
+def _judged(path: Any, inputs: list[Any], found: Floats, sides: Sides) -> tuple[Floats, str | None]:
+    """A side on which Python or `where` chooses otherwise says nothing of this branch's slope."""
+    with path.inspected(inputs) as here:
+        choices, lasting, is_seen = here.choices(), list[Any](), False
+        poles = here.poles(of_one_variable=not np.isfinite(found).all())
+        for step in (-STEP, STEP):
+            moved = _nudged(path.tape, inputs, step)
+            with path.inspected(moved) as beside:
+                if path.call(moved) is not MISS and np.array_equal(beside.choices(), choices):
+                    lasting, is_seen = [*lasting, beside.poles()], True
+        if not is_seen:
+            return found, None
+        gone = [pole for others in lasting for pole in np.setdiff1d(poles, others)[:1].tolist()]
+        if not gone:
+            return sides.at_a_tie(found) if path.is_second_order else found, None
+        mended = sides.at_a_pole(found)
+        is_changed = (np.isnan(mended) > np.isnan(found)).any()
+        return mended, limit_message(
+            here.describe_pole(min(gone)), "another is 0"
+        ) if is_changed else None
+
+
+def _variables_of(tape: Tape) -> tuple[Marks, set[int]]:
+    """Which of the short inputs lie behind the tape's variables, and which of the long."""
+    if tape not in _behind_variables:
+        structure, marks = tape.structure, np.zeros(tape.structure.size, bool)
+        marks[list(tape.variables)] = True
+        marks = spread(marks, structure.users[::-1], structure.operands[::-1])
+        rules: list[Any] = [
+            structure.rules[i] for i in np.flatnonzero(marks[structure.first_step :])
+        ]
+        long = {rule.start for rule in rules if getattr(rule, "kind", None) == "source"}
+        _behind_variables[tape] = marks[: structure.n_inputs], long
+    return _behind_variables[tape]
+
+
+def _nudged(tape: Tape, inputs: list[Any], step: float) -> list[Any]:
+    moves, long = _variables_of(tape)
+    short = np.concatenate([[], *[x for x in inputs if type(x) is not Long]], axis=None)
+    short, moved, at, count = np.where(moves, nudged(short, step), short), list[Any](), 0, 0
+    for x in inputs:
+        if type(x) is Long:
+            is_moved = count in long and x.flat.dtype == float
+            moved.append(Long(nudged(x.flat, step)) if is_moved else x)
+            count += 1
+        else:
+            moved.append(short[at : at + len(x)] if isinstance(x, np.ndarray) else short[at])
+            at += np.size(x)
+    return moved
+
+
+def busiest_branch(paths: Sequence[Any]) -> str:
     """The first line at which two of the paths part."""
     for other in paths[1:]:
-        for line, a, b in zip(other.guard_lines, other.outcomes, paths[0].outcomes, strict=False):
+        for line, a, b in zip(other.guard_lines, other.ways, paths[0].ways, strict=False):
             if a != b:
-                return line
-    return paths[0].guard_lines[0]
+                return str(line)
+    return str(next(iter(paths[0].guard_lines), "a store"))

@@ -9,7 +9,7 @@ from operator import and_
 from typing import Any
 
 from ... import ops
-from ...tracing.passes import rules_in_partials
+from ...tracing.passes import KINK_SLOPES, rules_in_partials
 from ...tracing.sweep import times
 from ..codegen.ir import Function, Int, Mask, Mode, Module, Pointer
 from ..codegen.lowering import MathModule, is_quick
@@ -77,7 +77,10 @@ def execute(
                 on.set_value(slot, rule(*map(on.value, operands[: len(rule.partials)])))
         case "watch":
             numbers = list(map(on.value, operands[: len(rule.partials)]))
-            on.note_pole(_not_finite(on.value(slot)) & _any_zero(numbers))
+            if rule in KINK_SLOPES:
+                on.note_pole(numbers[0].equals([*numbers, on.zero][1]))
+            else:
+                on.note_pole(_not_finite(on.value(slot)) & _any_zero(numbers))
         case "backward":
             with function.using(mode):
                 _pass_back(opcode, slot, operands, on, strong_zeros)

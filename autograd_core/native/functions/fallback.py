@@ -2,37 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...calculus.derivatives import Derivative
-from ...calculus.forms import (
-    Form,
-    flatten_result,
-)
+from ...calculus.forms import Form, reader
+from ...calculus.results import flatten_result
 from ...calculus.sparse import Sparse
 from ...support.callers import warn
+from ...support.nonfinite import one_warning, origin_in_words, warn_once
+from ...tracing.leftovers import storing_numbers
 from ...tracing.recorder import EagerWarning
-from ...tracing.tape import Floats, Untraceable
-from ...value import numbers_of
+from ...tracing.state.logs import Log
+from ...tracing.tape import Floats
+from ...value import Value, numbers_of
 from .call import Call
 
 
-def run_eagerly(call: Call, diagnose: Callable[[Call], None]) -> tuple[Floats, Form]:
-    """`diagnose` is called if the result is not finite and nothing else will have said so."""
-    result = call.function(*call.arguments, **call.keywords)
-    if type(result).__name__ == "csr_array":  # by name, so as not to import SciPy
-        return result.data, Sparse.of(result.shape, result.indices, result.indptr)
-    leaves, form = flatten_result(result)
-    numbers = np.array(numbers_of(leaves), dtype=np.float64)
-    if not isinstance(call.function, Derivative) and not np.isfinite(numbers).all():
-        with np.errstate(all="ignore"):  # NumPy has had its say, on the floats
-            diagnose(call)
-    return numbers, form
+class Answer(NamedTuple):
+    """The result of a call that Python made, as plain numbers."""
+
+    numbers: Floats
+    form: Form
+
+    @classmethod
+    def of(cls, result: Any) -> Answer:
+        if type(result).__name__ == "csr_array":  # by name, so as not to import SciPy
+            return cls(result.data, Sparse.of(result.shape, result.indices, result.indptr))
+        leaves, form = flatten_result(result)
+        return cls(np.array(numbers_of(leaves), dtype=np.float64), form)
+
+    def result(self) -> Any:
+        return reader(self.form)(self.numbers)
 
 
-def warn_of_fallback(function: object, reason: Untraceable) -> None:
+@one_warning()
+def run_eagerly(call: Call, logs: Sequence[Log]) -> Answer:
+    with storing_numbers(logs) as variables:
+        if isinstance(call.function, Derivative):
+            built = call.function.build(call.arguments, call.keywords)
+            variables += built.inputs
+            return Answer.of(built.first_order().evaluate(as_graph=False))
+        result = call.function(*call.arguments, **call.keywords)
+    if not np.isfinite((answer := Answer.of(result)).numbers).all():
+        first = flatten_result(result)[0][np.isfinite(answer.numbers).argmin()]
+        cause = f": {origin_in_words(first)}" if isinstance(first, Value) else f", but {first}"
+        warn_once(f"the result is not finite{cause}")
+    return answer
+
+
+def warn_of_fallback(function: object, reason: str) -> None:
     name = getattr(function, "__name__", "the function")
     warn(f"jit is running {name} eagerly, which is slow: it {reason}", EagerWarning)
 

@@ -41,16 +41,18 @@ class SecondOrderLayout(ResultLayout):
     has_direction: bool
 
 
-def lay_out(built: Differentiation) -> tuple[list[Value], ResultLayout]:
+def lay_out(built: Differentiation, n_stored: int = 0) -> tuple[list[Value], ResultLayout]:
     """The tape's outputs, and how to read them."""
     if not (isinstance(built, SecondOrder) and _is_long(built)):
         built = built.first_order()
     counts = OutputCounts(len(built.values), len(built.targets), len(built.variables))
     outputs = [*built.values, *built.targets, *built.variables]
     if isinstance(built, SecondOrder):
-        layout = SecondOrderLayout(counts, built.form, built.start, built.direction is not None)
+        layout = SecondOrderLayout(
+            counts, built.form, built.start, built.direction is not None, n_stored=n_stored
+        )
         return [*outputs, *map(as_value, built.direction or [])], layout
-    return outputs, ResultLayout(counts, built.form, built.start)
+    return outputs, ResultLayout(counts, built.form, built.start, n_stored=n_stored)
 
 
 def _is_long(built: SecondOrder) -> bool:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from ...calculus.forms import Form, reader
+from ...calculus.forms import Form, flat, reader
+from ...support.lazy import cached_property
+from ...tracing.inspection import Inspection, Survey
 from ...tracing.tape import Floats, Slots, numbers_in
 from ...tracing.trace import Trace
 from ..codegen.cores import available_threads
@@ -34,26 +37,35 @@ class ResultLayout:
     counts: OutputCounts
     form: Form
     start: int  # of the form's numbers among the results
+    n_stored: int = field(default=0, kw_only=True)  # the first of those are for the function's logs
 
 
 class Path:
+    effects = None  # see effects.py
+
     def __init__(self, traced: Trace, input_sizes: Sequence[int | None], budget: int) -> None:
         """`input_sizes` has None for a bare float. Past `budget` instructions, use phrases."""
         self.tape, self.result_layout = traced.tape, traced.aux
-        self.guard_lines, self.outcomes = traced.guard_lines, traced.outcomes
-        self.bytecode = make_bytecode(
-            self.tape.structure, self.result_layout.counts, traced.outcomes
+        self.guard_lines, self.outcomes, self.ways = (
+            traced.guard_lines,
+            traced.outcomes,
+            traced.ways,
         )
-        self.operands = len(self.tape.structure.operands)
+        self.bytecode = make_bytecode(
+            self.tape.structure, self.result_layout.counts, traced.outcomes, traced.is_second_order
+        )
         self.program = program = Program(
             self.bytecode, self.tape.constants, current_target(), budget
         )
         self.calls_python = any(map(needs_python, self.bytecode.structure.distinct_rules))
+        self.is_second_order = traced.is_second_order
+        self.n_stored: int = self.result_layout.n_stored
         self._favours: Iterator[bool] = iter(())
         self._scalar = Ladder(program, 1)
         # Python is called for one row at a time, and must not be called past a failed guard.
         self._vector = self._scalar if self.calls_python else Ladder(program, program.target.lanes)
         self._read = reader(self.result_layout.form, RESULTS + self.result_layout.start)
+        self._read_flat = reader(flat(self.result_layout.form), RESULTS + self.result_layout.start)
         self._places: list[int | slice] = []
         self._first_input = cell = self.bytecode.first_slot
         for size in input_sizes:
@@ -72,23 +84,68 @@ class Path:
     def _needs_strong_zeros(self, variant: Variant) -> bool:
         return not variant.strong_zeros and self.result_layout.counts.targets > 0
 
-    def call(self, inputs: list[Any]) -> Any:
-        """The result and its status, or `MISS` if the inputs take another path."""
+    def call(self, inputs: list[Any], is_flat: bool = False) -> Any:
+        """The result and its status, or `MISS` if the inputs take another path.
+
+        The result is one flat array if that is asked for, or if the status calls for a closer look.
+        """
         variant = self._scalar.variant
-        frame = cells, address = variant.take_frame()
+        try:  # `take_frame`, without the call
+            frame = cells, address = variant.idle_frames.pop()
+        except IndexError:
+            frame = cells, address = variant.take_frame()
         for place, numbers in zip(self._places, inputs):  # noqa: B905
             cells[place] = numbers
         if self._live:
             cells[self._live] = numbers_in(self.tape.live)
-        status = variant.run(address)
-        result = MISS if status == GUARD_FAILED else (self._read(cells), status)
+        if not (status := variant.run(address)) and not is_flat:
+            result: Any = self._read(cells), status
+        else:
+            result = MISS if status == GUARD_FAILED else (self._read_flat(cells), status)
         variant.idle_frames.append(frame)
         if status == NOT_FINITE and self._needs_strong_zeros(variant):
             self._scalar.use_strong_zeros()
-            return self.call(inputs)
+            return self.call(inputs, is_flat)
         if variant.is_first and result is not MISS:
             self._scalar.earn(1, self._favours)
         return result
+
+    @contextmanager
+    def inspected(self, inputs: list[Any], survey: Survey | None = None) -> Iterator[Inspection]:
+        """The number in every slot, which only the interpreter keeps."""
+        frame = cells, address = self._interpreter.take_frame()
+        for place, numbers in zip(self._places, inputs, strict=True):
+            cells[place] = numbers
+        if self._live:
+            cells[self._live] = numbers_in(self.tape.live)
+        self._interpreter.run(address)
+        yield Inspection(
+            survey or self._survey, cells[self._first_input :][: self.bytecode.structure.size]
+        )
+        self._interpreter.idle_frames.append(frame)
+
+    @cached_property
+    def _interpreter(self) -> Variant:
+        forward = replace(
+            self.bytecode, instructions=self.bytecode.instructions[: self.bytecode.n_forward]
+        )
+        program = Program(forward, self.tape.constants, self.program.target, self.program.budget)
+        return Variant(program, 1, strong_zeros=False, is_first=True)
+
+    @cached_property
+    def _survey(self) -> Survey:
+        layout, structure = self.result_layout, self.bytecode.structure
+        stored = range(layout.start, layout.start + layout.n_stored)
+        values = structure.outputs[: layout.counts.values]
+        return Survey(
+            structure, [x for i, x in enumerate(values) if i not in stored], self.variables
+        )
+
+    @property
+    def variables(self) -> Sequence[int]:
+        """Their slots in the bytecode, if it has a backward pass."""
+        counts = self.result_layout.counts
+        return self.bytecode.structure.outputs[counts.values + counts.targets :][: counts.variables]
 
     def shortcut(self, example: Any) -> Callable[[Any], Any] | None:
         """A quicker `call` for a lone argument like `example`, if this path can have one."""

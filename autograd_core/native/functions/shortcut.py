@@ -73,7 +73,7 @@ def make_shortcut(
 
 def _quick_reader(form: Form, cells: Floats, start: int) -> Callable[[], Any]:
     """`forms.reader` bound to a frame, and made of built-ins where it can be."""
-    if isinstance(form, Array):
+    if isinstance(form, Array) and form.kind is float and not form.order:
         view = cells[start : start + size_of(form)].reshape(form.shape)
         return view.copy if form.shape else view.item
     if isinstance(form, Container) and form.kind is tuple and form.parts:

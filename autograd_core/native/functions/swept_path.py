@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...calculus.forms import Array, reader
+from ...calculus.forms import Array, reader, size_of
+from ...support.lazy import cached_property
+from ...tracing.inspection import Survey
 from ...tracing.tape import Floats, Slots
 from ...tracing.trace import Trace
 from ..codegen.machine import address_of, current_target
@@ -29,7 +31,8 @@ class SweptPath:
     ) -> None:
         self.result_layout = layout = traced.aux
         self._n_values, structure = layout.counts.values, plan.tape.structure
-        self._read = reader(layout.form)
+        self._read, self._size = reader(layout.form), size_of(layout.form)
+        self.tape, self.n_stored = traced.tape, layout.n_stored
         sweeps = [plan.gradient, plan.sweep] if plan.gradient else [plan.sweep]
 
         # The weights are kept in one array: those from the tape, the constants, the cotangents.
@@ -59,15 +62,23 @@ class SweptPath:
     def shortcut(self, example: Any) -> None:
         return None
 
-    def call(self, inputs: list[Any]) -> Any:
+    def call(self, inputs: list[Any], is_flat: bool = False) -> Any:
         if (answer := self._path.call(inputs)) is MISS:
             return MISS
-        results = np.empty(self._sweep.size)
+        results = np.empty(self._size)
         status = self._fill(results, *answer)
-        return self._read(results), status
+        return results if status or is_flat else self._read(results), status
+
+    def inspected(self, inputs: list[Any]) -> Any:
+        return self._path.inspected(inputs, self._survey)
+
+    @cached_property
+    def _survey(self) -> Survey:
+        structure = self._path.bytecode.structure
+        return Survey(structure, structure.outputs[: self.result_layout.start], ())
 
     def map(self, rows: Floats, shared: Floats) -> tuple[Floats, Slots]:
-        results, statuses = np.empty((len(rows), self._sweep.size)), np.empty(len(rows), np.int64)
+        results, statuses = np.empty((len(rows), self._size)), np.empty(len(rows), np.int64)
         for first in range(0, len(rows), size := 1 + _MOST_MAPPED // self._n_numbers):
             piece = slice(first, first + size)
             numbers, statuses[piece] = self._path.map(rows[piece], shared)
@@ -84,6 +95,9 @@ class SweptPath:
             weights[len(numbers) - self._n_values : self._first_cotangent] = self._constants
             address = address_of(weights)
         weights[: len(numbers) - self._n_values] = numbers[self._n_values :]
+        start = self.result_layout.start
+        results[: self._n_values - start] = numbers[start : self._n_values]  # what is stored
+        results = results[self._n_values - start :]
         # A plain product gives nan where 0 meets inf.
         for strong_zeros in (True,) if status else (False, True):
             for gradient in self._gradient:

@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any
 
 from ... import ops
-from ...tracing.passes import jumps, may_have_pole
+from ...tracing.passes import KINK_SLOPES, jumps, may_have_pole
 from ...tracing.rows.moves import move
 from .graph import Graph, Node, behind, moved, work
 
@@ -79,14 +79,17 @@ def _spare_divisions(graph: Graph, nodes: Sequence[Node], hidden: set[Node]) -> 
                 node.rule, node.operands = ops.multiply, (x, reciprocals[c])
 
 
-def trouble_in(graph: Graph, watch_poles: bool) -> Node:
-    """A number that is nan if a result is not finite, and otherwise counts the poles."""
+def trouble_in(graph: Graph, watch_poles: bool, at_ties: bool) -> Node:
+    """A number that is nan if a result is not finite, and otherwise counts poles and ties."""
     zero = Node(ops.identity, kind="constant")
     terms = [work(ops.subtract, x, x) for x in graph.results]  # inf - inf is nan
     for node in _possible_poles(graph) if watch_poles else ():
         zeros = _total([work(ops.equal, x, zero) for x in node.operands])
         is_infinite = work(ops.not_equal, work(ops.subtract, node, node), zero)
         terms.append(work(ops.multiply, is_infinite, zeros))
+    for node in behind(graph.results) if at_ties else ():
+        if node.rule in KINK_SLOPES:
+            terms.append(work(ops.equal, *[*node.operands, zero][:2]))
     return _total(
         [zero, *[moved(move("sum", x.length, None), x) if x.length else x for x in terms]]
     )

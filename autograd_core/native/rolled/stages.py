@@ -52,10 +52,11 @@ class Stages:
         outcomes: Sequence[bool],
         dtypes: Sequence[np.dtype[Any]],
         n_unread: int = 0,
+        at_ties: bool = False,
     ) -> None:
         letters = [np.dtype(dtype).kind for dtype in dtypes]
         self._compile = partial(
-            _Variant, structure, constants, outcomes, letters, n_unread, current_target()
+            _Variant, structure, constants, outcomes, letters, n_unread, at_ties, current_target()
         )
         self.variant = self._compile(is_careful=False)
 
@@ -77,6 +78,7 @@ class _Variant:
         outcomes: Sequence[bool],
         dtypes: Sequence[str],
         n_unread: int,
+        at_ties: bool,
         target: Target,
         is_careful: bool,
     ) -> None:
@@ -94,8 +96,9 @@ class _Variant:
             # A user's function must not be shown a nan that eager code would not show it.
             may_hurry = not (is_careful or self.calls_python)
             has_plain_chains = may_hurry and weaken_chains(graph)
-            self.has_short_cuts = (may_hurry and bound_unread(graph, n_unread)) or has_plain_chains
-            graph.results.append(trouble_in(graph, watch_poles=not has_plain_chains))
+            self.bounds_unread = may_hurry and bound_unread(graph, n_unread)
+            self.has_short_cuts = self.bounds_unread or has_plain_chains
+            graph.results.append(trouble_in(graph, not has_plain_chains, at_ties))
             nodes = behind([*graph.results, *graph.guards])
             exact = feeding_jumps(nodes, graph.guards, past_sums=False)
             self.plan = make_plan(graph, outcomes, exact)

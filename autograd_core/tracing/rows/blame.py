@@ -1,80 +1,116 @@
-"""Finding where an inf or a nan began in a graph of long arrays, and in which row."""
+"""Finding where an inf or a nan began on a tape of long arrays, and in which row.
+
+This answers what tracing/inspection.py does, by running the tape again with NumPy.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import ops
-from ...support.limits import DOUBT, NUDGE
+from ...rule import Primitive
 from ...support.nonfinite import describe_operation
-from ...value import Value
+from ..flow import spread
+from ..inspection import (
+    conditions_of,
+    is_constant,
+    may_have_infinite_slope,
+    name_of,
+    slopes_of,
+    sure_to_spoil,
+)
+from ..tape import Structure
 from .moves import Move
-from .whole import contents
+from .whole import apply
 
-Arrays = Sequence[NDArray[Any]]
-
-
-def find_non_finite(outputs: Sequence[Value], arrays: Arrays) -> str | None:
-    """Each spoiled node passes on the blame for its first spoiled row."""
-    blame: dict[Value | float, str] = {}
-    for node, operands, held in contents(outputs, arrays):
-        if (row := _first(~np.isfinite(held))) is None:
-            continue
-        suspects = list(zip(node._operands, operands, strict=True))
-        if not isinstance(node._rule, Move):
-            suspects = [(x, _at(row, numbers)) for x, numbers in suspects]
-        if node._rule is ops.select:
-            suspects = [suspects[1 if suspects[0][1] else 2]]
-        spoiled = [x for x, numbers in suspects if x in blame and not np.isfinite(numbers).all()]
-        blame[node] = blame[spoiled[0]] if spoiled else _describe(node, operands, held, row)
-    return next((f"the result is not finite: {blame[x]}" for x in outputs if x in blame), None)
+_ROWS = 2**40  # more than any array has, so that one number can name a slot and a row
 
 
-def find_limit(
-    outputs: Sequence[Value], arrays: Arrays, variables: Collection[Value]
-) -> str | None:
-    """As in support/limits.py: 0 × ∞ is in doubt if neither factor stays so on nudging."""
+class RowsSurvey:
+    """What is worked out once for a tape. `outputs` are those to explain."""
 
-    def walk(side: float) -> Any:
-        def nudged(node: Value, x: Any) -> Any:
-            share = 1 + np.sin(node._serial + np.arange(np.size(x)).reshape(np.shape(x))) / 2
-            return x + side * share * np.where(x == 0, 1, abs(x)) if node in variables else x
-
-        return contents(outputs, arrays, adjust=nudged)
-
-    for (node, factors, _), *sides in zip(walk(0.0), walk(-NUDGE), walk(NUDGE), strict=True):
-        for zero, pole in ((0, 1), (1, 0)) if node._rule is ops.chain else ():
-            left, right = (side[1] for side in sides)
-            meet = (factors[zero] == 0) & np.isinf(factors[pole])
-            moves = (left[zero] != 0) & (right[zero] != 0)
-            row = _first(meet & moves & (np.isfinite(left[pole]) | np.isfinite(right[pole])))
-            if row is not None:
-                return (
-                    f"{DOUBT}: a slope of {_at(row, factors[pole])} meets one of 0"
-                    f"{_in_row(row, meet)}. Their product was taken as 0, but the true slope is "
-                    "a limit. Simplify the expression, or run check_grad."
-                )
-    return None
+    def __init__(self, structure: Structure, outputs: Sequence[int]) -> None:
+        self.outputs, self.is_constant = outputs, is_constant(structure)
+        self.conditions = set(conditions_of(structure).tolist())
+        self.by_inf, self.by_nan = (sure_to_spoil(structure, outputs, x) for x in (False, True))
+        is_move = structure.by_rule(lambda rule: isinstance(rule, Move))
+        marks = np.concatenate([np.zeros(structure.first_step, bool), is_move])
+        needs_rows = spread(marks, structure.operands, structure.users)
+        # A parameter out of range is then found before any row is read.
+        self.steps = sorted(structure.steps(), key=lambda step: needs_rows[step[0]])
+        self.last_use = {x: slot for slot, _, operands in self.steps for x in operands}
 
 
-def _describe(node: Value, operands: list[Any], held: Any, row: int) -> str:
+class RowsInspection:
+    def __init__(
+        self, survey: RowsSurvey, leaves: Sequence[float], arrays: Sequence[NDArray[Any]]
+    ) -> None:
+        self.survey, self.leaves, self.arrays = survey, leaves, arrays
+
+    def _replay(self) -> Iterator[tuple[int, Primitive, list[int], list[Any], Any]]:
+        held: dict[int, Any] = dict(enumerate(self.leaves))
+        for slot, rule, operands in self.survey.steps:
+            given = [held[x] for x in operands]
+            held[slot] = apply(rule, given, self.arrays)
+            yield slot, rule, operands, given, held[slot]
+            for x in {x for x in operands if self.survey.last_use[x] == slot}:
+                del held[x]
+
+    def choices(self) -> Any:
+        conditions = [held for slot, *_, held in self._replay() if slot in self.survey.conditions]
+        return np.concatenate([[], *conditions], axis=None) != 0.0
+
+    def spoiled_value(self) -> str | None:
+        """Each spoiled step passes on the blame for its first spoiled row."""
+        blame = {i: f"an input is {x}" for i, x in enumerate(self.leaves) if not np.isfinite(x)}
+        for slot, rule, operands, given, held in self._replay():
+            if np.isfinite(held).all():
+                continue
+            row = int(np.argmin(np.isfinite(held)))
+            suspects = list(zip(operands, given, strict=True))
+            if not isinstance(rule, Move):
+                suspects = [(x, _at(row, numbers)) for x, numbers in suspects]
+            if rule is ops.select:
+                suspects = [suspects[1 if suspects[0][1] else 2]]
+            spoiled = [
+                x for x, numbers in suspects if x in blame and not np.isfinite(numbers).all()
+            ]
+            blame[slot] = blame[spoiled[0]] if spoiled else _describe(rule, given, held, row)
+            if (self.survey.by_nan if np.isnan(_at(row, held)) else self.survey.by_inf)[slot]:
+                return blame[slot]
+        return next((blame[x] for x in self.survey.outputs if x in blame), None)
+
+    def poles(self, of_one_variable: bool = False) -> Any:
+        found = [np.empty(0, np.int64)]
+        for slot, rule, operands, given, held in self._replay():
+            if not (isinstance(rule, Move) or rule.variadic) and may_have_infinite_slope(rule):
+                moving = compress(slopes_of(rule, given, held), ~self.survey.is_constant[operands])
+                slopes = np.broadcast_arrays(np.zeros(np.shape(held)), *moving)
+                is_steep = ~np.isfinite(slopes).all(axis=0)
+                is_steep &= np.isfinite(np.broadcast_arrays(*given)).all(axis=0)
+                found.append(slot * _ROWS + np.flatnonzero(is_steep))
+        return np.sort(np.concatenate(found))
+
+    def describe_pole(self, pole: int) -> str:
+        wanted, row = divmod(pole, _ROWS)
+        _, rule, _, given, held = next(x for x in self._replay() if x[0] == wanted)
+        operation = describe_operation(name_of(rule), [_at(row, x) for x in given])
+        return f"the slope of {operation} is not finite{_in_row(row, held)}"
+
+
+def _describe(rule: Primitive, operands: list[Any], held: Any, row: int) -> str:
     number = _at(row, held)
-    if node._rule is None:
-        return f"an input is {number}"
-    if isinstance(node._rule, Move):
-        if node._rule.kind == "source":
+    if isinstance(rule, Move):
+        if rule.kind == "source":
             return f"an array of {len(held):,} numbers holds {number}, at flat position {row:,}"
         return f"a sum over rows is {number}"
-    operation = describe_operation(node._rule.name, [_at(row, x) for x in operands])
+    operation = describe_operation(name_of(rule), [_at(row, x) for x in operands])
     return f"{operation} is {number}{_in_row(row, held)}"
-
-
-def _first(mask: Any) -> int | None:
-    return int(np.argmax(mask)) if np.any(mask) else None
 
 
 def _at(row: int, numbers: Any) -> float:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ...rule import Primitive
 from ...support.callers import named_on_user_line, user_line
 from ...support.long_arrays import StandIn
-from ...support.observer import current_observer
+from ...support.observer import current_observer, observed_by
 from ...value import Value, record
 from ..recorder import MAX_OPERATIONS, Recorder, Retrace
 from .moves import Move, length_after, move
@@ -109,13 +109,31 @@ class Rolling(Recorder):
                     node._number = held
             self._guessed.clear()
 
+    def is_float(self, node: Value) -> bool:
+        if node._serial in self._guessed:
+            raise NeedsNumbers
+        return super().is_float(node)
+
+    def plain(self, thing: Any) -> Any:
+        if not isinstance(thing, StandIn):
+            return super().plain(thing)
+        array: Any = thing
+        with observed_by(self):
+            node = array.flat_node()
+        return self.numbers([node]).reshape(array.shape).astype(array._kind)
+
+    def numbers(self, nodes: Sequence[Value | float]) -> Any:
+        """A vector gives all its rows."""
+        if not self.has_rolled:
+            return super().numbers(nodes)
+        unknown = self._guessed | self.lengths.keys()
+        outputs = [x for x in nodes if isinstance(x, Value)]
+        walk = contents(outputs, self.arrays, lambda x: x._serial not in unknown)
+        return self.gathered(nodes, walk)
+
     @property
     def has_rolled(self) -> bool:
         return type(self) is _Tracking
-
-    @property
-    def rows_of_work(self) -> int:
-        return sum(self.lengths.values())
 
     @property
     def has_guessed(self) -> bool:

@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import logging
 import math
 import pickle
 import random
-from collections import deque
 from operator import is_
 from types import CodeType, FunctionType
 from typing import Any, cast
 
 import numpy as np
 
-from ...value import Value
-
 MISSING: Any = type("Missing", (), {})()
 ATOMS = {float, int, bool, complex, str, bytes, range, np.float64, type(None), type(MISSING)}
 ATOMS |= {CodeType}
-ALWAYS_COMPARED = 10_000  # numbers in an array
-_SAMPLE = 1000  # numbers
+_MOST_COPIED = 2**30  # bytes; of a larger array, only a digest is kept
 
 
 class Place:
-    test: str | None = None  # a quicker `holds`, as Python source: see `Watch.test`
+    test: str | None = None  # a quicker `holds`, as Python source: see `all_hold`
     matters_between_calls = True
+    can_restore = True
 
     def __init__(self, holder: Any, key: Any, route: str) -> None:
         self.holder, self.key, self.route = holder, key, route  # `route` names it in messages
@@ -46,14 +45,18 @@ class Place:
     def read(self) -> Any:
         raise NotImplementedError
 
-    def restore(self) -> None:
+    def contents(self) -> Any:
+        """What it holds now, to be searched for nodes."""
+        return [self.read()]
+
+    def put(self, thing: Any) -> None:
         raise NotImplementedError
+
+    def restore(self) -> None:
+        self.put(self.was)
 
     def holds(self) -> bool:
         return self.read() is self.was
-
-    def limit_to(self, size: int) -> None:
-        """From now on, compare only a sample if there are more than `size` numbers."""
 
 
 class Entry(Place):
@@ -68,34 +71,29 @@ class Entry(Place):
     def read(self) -> Any:
         return self.namespace.get(self.key, MISSING)
 
-    def restore(self) -> None:
+    def put(self, thing: Any) -> None:
         if isinstance(self.holder, type):
-            _set(self.holder, self.key, self.was)
-        elif self.was is MISSING:
+            _set(self.holder, self.key, thing)
+        elif thing is MISSING:
             self.namespace.pop(self.key, None)
         else:
-            self.namespace[self.key] = self.was
+            self.namespace[self.key] = thing
 
 
-class NewNames(Place):
-    """The attributes in `key`, which an object does not have."""
+class Item(Place):
+    """One item of a list or a dict."""
 
-    test = "{key}.isdisjoint({namespace})"
+    def read(self) -> Any:
+        if isinstance(self.holder, dict):
+            return self.holder.get(self.key, MISSING)
+        is_there = type(self.key) is int and -len(self.holder) <= self.key < len(self.holder)
+        return self.holder[self.key] if is_there else MISSING
 
-    def __init__(self, holder: Any, key: frozenset[str], route: str) -> None:
-        self.namespace = vars(holder)
-        super().__init__(holder, key, f"a new attribute of {route}")
-        self.matters_between_calls = not isinstance(holder, FunctionType)
-
-    def read(self) -> set[str]:
-        return set(self.namespace)
-
-    def holds(self) -> bool:
-        return bool(self.key.isdisjoint(self.namespace))
-
-    def restore(self) -> None:
-        for name in self.read() - self.was:
-            _set(self.holder, name, MISSING)
+    def put(self, thing: Any) -> None:
+        if thing is MISSING:
+            del self.holder[self.key]
+        else:
+            self.holder[self.key] = thing
 
 
 class Attribute(Place):
@@ -112,8 +110,8 @@ class Attribute(Place):
         except (AttributeError, ValueError):  # an empty slot, or an empty cell
             return MISSING
 
-    def restore(self) -> None:
-        _set(self.holder, self.key, self.was)
+    def put(self, thing: Any) -> None:
+        _set(self.holder, self.key, thing)
 
 
 def _set(owner: Any, name: str, thing: Any) -> None:
@@ -130,9 +128,52 @@ class Setting(Place):
     def read(self) -> Any:
         return self.holder.get(MISSING)
 
+    def put(self, thing: Any) -> None:
+        self.holder.set(thing)
+
+    @property
+    def can_restore(self) -> bool:  # type: ignore[override]
+        return self.was is not MISSING
+
+
+class Contents(Place):
+    """A place that is compared by what it holds, and leads no further."""
+
+    @property
+    def held(self) -> list[Any]:
+        return []
+
+    def holds(self) -> bool:
+        return bool(self.read() == self.was)
+
+
+class NewNames(Contents):
+    """The attributes in `key`, which an object does not have."""
+
+    test = "{key}.isdisjoint({namespace})"
+
+    def __init__(self, holder: Any, key: frozenset[str], route: str, is_any: bool) -> None:
+        """If `is_any`, the code can make an attribute that it does not name."""
+        self.namespace, self._is_any = vars(holder), is_any
+        super().__init__(holder, key, f"a new attribute of {route}")
+        self.matters_between_calls = bool(key) and not isinstance(holder, FunctionType)
+
+    def read(self) -> set[str]:
+        return set(self.namespace)
+
+    @property
+    def new_names(self) -> set[str]:
+        return cast(set[str], self.read() - self.was)
+
+    def contents(self) -> Any:
+        return [self.namespace[name] for name in self.new_names]
+
+    def holds(self) -> bool:
+        return bool(self.key.isdisjoint(self.namespace)) and not (self._is_any and self.new_names)
+
     def restore(self) -> None:
-        if self.was is not MISSING:
-            self.holder.set(self.was)
+        for name in self.new_names:
+            _set(self.holder, name, MISSING)
 
 
 class Items(Place):
@@ -140,18 +181,18 @@ class Items(Place):
 
     def __init__(self, holder: Any, key: None, route: str) -> None:
         super().__init__(holder, key, route)
-        # `==` is twenty times as quick, but would take one weight for another of the same size.
-        self._is_plain = type(holder) is list and ATOMS.issuperset(map(type, self.was))
-        if self._is_plain:
+        # `==` is twenty times as quick, but would take one weight for another, and 0.0 for -0.0.
+        if type(holder) is list and ATOMS.issuperset(map(type, self.was)) and 0.0 not in self.was:
             self.test = "{holder} == {was}"
 
     @property
     def held(self) -> list[Any]:
-        return [] if self._is_plain else cast(list[Any], self.was)
+        return cast(list[Any], self.was)
 
     def read(self) -> list[Any]:
         if isinstance(self.holder, dict):
-            return [*self.holder, *self.holder.values()]
+            copy = dict.copy(self.holder)  # in one step, since another thread may be adding to it
+            return [*(copy if type(self.holder) is dict else self.holder), *copy.values()]
         return list(np.asarray(self.holder).flat if self._is_array else self.holder)
 
     @property
@@ -159,9 +200,6 @@ class Items(Place):
         return isinstance(self.holder, np.ndarray)
 
     def holds(self) -> bool:
-        if self._is_plain:
-            with contextlib.suppress(ValueError):  # an array has been put in it
-                return bool(self.holder == self.was)
         now = self.read()
         return len(now) == len(self.was) and all(map(is_, now, self.was))
 
@@ -172,7 +210,8 @@ class Items(Place):
             return
         holder.clear()
         if isinstance(holder, dict):
-            for key, thing in zip(self.was[:half], self.was[half:], strict=True):
+            values = dict(zip(self.was[:half], self.was[half:], strict=True))
+            for key, thing in values.items():
                 holder[key] = thing
         elif isinstance(holder, set):
             holder.update(self.was)
@@ -180,61 +219,63 @@ class Items(Place):
             holder.extend(self.was)
 
 
-class Contents(Place):
-    """A place whose numbers are compared, or every `key`th of them if there are very many."""
-
-    def __init__(self, holder: Any, route: str) -> None:
-        super().__init__(holder, self._stride(holder, ALWAYS_COMPARED), route)
-
-    @property
-    def held(self) -> list[Any]:
-        return []
-
-    def holds(self) -> bool:
-        return bool(self.read() == self.was)
-
-    def limit_to(self, size: int) -> None:
-        if (stride := self._stride(self.holder, size)) != self.key:
-            self.key = stride
-            self.was = self.read()
-
-    @staticmethod
-    def _stride(holder: Any, limit: int) -> int:
-        size = getattr(holder, "size", 0)
-        stride = size // _SAMPLE if isinstance(size, int) and size > limit else 1
-        while math.gcd(stride, size if stride > 1 else 1) > 1:  # so that it meets every column
-            stride += 1
-        return stride
-
-
 class Numbers(Contents):
-    """A NumPy array of anything but objects."""
+    """A NumPy array of anything but objects. Every byte is compared."""
+
+    def _block(self) -> Any:
+        """The array in the order of its memory, with no repeats from broadcasting."""
+        array = np.asarray(self.holder)
+        if 0 in array.strides:
+            array = array[tuple([slice(None if step else 1) for step in array.strides])]
+        return array if array.flags.c_contiguous else array.T
+
+    def _bytes(self) -> Any:
+        block = np.ascontiguousarray(self._block()).reshape(-1).view(np.uint8)
+        return hashlib.sha1(block.data).digest() if block.size > _MOST_COPIED else block.data
 
     def read(self) -> tuple[Any, ...]:
-        array = np.asarray(self.holder)
-        return array.shape, (array if self.key == 1 else array.flat[:: self.key]).tobytes()
+        return self.holder.shape, self.holder.dtype, bytearray(self._bytes())
+
+    def holds(self) -> bool:
+        shape, dtype, copy = self.was
+        array = self.holder
+        if array.shape != shape or array.dtype != dtype:
+            return False
+        # A bytearray compares itself with any block of memory, and copies nothing.
+        is_block = array.flags.c_contiguous and array.nbytes == len(copy)
+        return bool(copy.__eq__(array if is_block and dtype.kind in "biuf" else self._bytes()))
+
+    @property
+    def can_restore(self) -> bool:  # type: ignore[override]
+        """Not memory that NumPy does not own, to which another process may be writing."""
+        owner = self.holder
+        while isinstance(owner, np.ndarray) and owner.base is not None:
+            owner = owner.base
+        is_whole = self.was[0] == self.holder.shape and self._block().nbytes == len(self.was[2])
+        return isinstance(owner, np.ndarray) and is_whole and self.holder.flags.writeable
 
     def restore(self) -> None:
-        if self.key == 1:  # to put back a sample would leave a mixture
-            array = np.asarray(self.holder)
-            array.flat[:] = np.frombuffer(self.was[1], array.dtype)
+        block = self._block()
+        block[...] = np.frombuffer(self.was[2], block.dtype).reshape(block.shape)
 
 
 class Table(Contents):
     """A library's own kind of array, such as a data frame, whose insides change as it is read."""
 
     def read(self) -> Any:
-        is_sampled = self.key > 1 and hasattr(self.holder, "iloc")
         with contextlib.suppress(Exception):  # say, it holds a long graph
-            return pickle.dumps(self.holder.iloc[:: self.key] if is_sampled else self.holder)
+            return pickle.dumps(self.holder)
         return math.nan  # which equals nothing, so this counts as always changing
 
+    @property
+    def can_restore(self) -> bool:  # type: ignore[override]
+        return isinstance(self.was, bytes) and hasattr(self.holder, "iloc")
+
     def restore(self) -> None:
-        if self.key == 1 and isinstance(self.was, bytes) and hasattr(self.holder, "iloc"):
-            self.holder.__setstate__(pickle.loads(self.was).__getstate__())
+        self.holder.__setstate__(pickle.loads(self.was).__getstate__())
 
 
-class Generator(Place):
+class Generator(Contents):
     """A source of random numbers."""
 
     matters_between_calls = False  # a trace that drew from it is not kept
@@ -248,9 +289,6 @@ class Generator(Place):
         is_legacy = isinstance(source, np.random.RandomState)
         return pickle.dumps(source.get_state(legacy=False) if is_legacy else source.state)
 
-    def holds(self) -> bool:
-        return bool(self.read() == self.was)
-
     def restore(self) -> None:
         source, state = self.holder, pickle.loads(self.was)
         if isinstance(source, random.Random):
@@ -261,18 +299,16 @@ class Generator(Place):
             source.state = state
 
 
-def differ_only_in_nodes(a: Any, b: Any, since: int) -> bool:
-    """Whether two things are alike, apart from `Value`s made after the serial number `since`."""
-    if a is b:
-        return True
-    if type(a) is not type(b):
-        return False
-    if isinstance(a, Value):
-        return bool(min(a._serial, b._serial) >= since)
-    if isinstance(a, dict):
-        a, b = list(a.items()), list(b.items())
-    elif isinstance(a, np.ndarray):
-        return differ_only_in_nodes(a.tolist(), b.tolist(), since)
-    if isinstance(a, list | tuple | deque):
-        return len(a) == len(b) and all(map(differ_only_in_nodes, a, b, [since] * len(a)))
-    return isinstance(a, int | float | str | np.generic) and bool(a == b)
+class LoggingLevels(Contents):
+    """Which of `logging`'s messages are switched on."""
+
+    def read(self) -> list[int]:
+        return [logging.root.manager.disable, *[logger.level for logger in self.loggers()]]
+
+    def restore(self) -> None:
+        """A trace changes it only by making a logger, which does no harm."""
+
+    @staticmethod
+    def loggers() -> list[logging.Logger]:
+        named = list(logging.root.manager.loggerDict.values())
+        return [logging.root, *[x for x in named if isinstance(x, logging.Logger)]]

@@ -9,7 +9,7 @@ from pytest import approx
 
 import autograd_core as ag
 from autograd_core import EagerWarning, Value, grad, jit
-from autograd_core.native.functions import attempts
+from autograd_core.native.functions import unrolling
 from autograd_core.tracing.recorder import TraceTooLarge
 
 
@@ -20,8 +20,8 @@ class Box:
 
 @pytest.fixture
 def traces(monkeypatch):
-    made, trace = [], attempts.trace
-    monkeypatch.setattr(attempts, "trace", lambda *given: made.append(None) or trace(*given))
+    made, trace = [], unrolling.attempt
+    monkeypatch.setattr(unrolling, "attempt", lambda *given: made.append(None) or trace(*given))
     return made
 
 

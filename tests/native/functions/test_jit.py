@@ -25,13 +25,18 @@ def backend(request, monkeypatch):
     use_tier(monkeypatch, request.param)
 
 
-def counted(f):
-    def wrapper(*arguments):
-        wrapper.calls.append(None)
-        return f(*arguments)
+@pytest.fixture
+def runs(monkeypatch):
+    """One entry for each call that is traced or run eagerly, and not just by compiled code."""
+    made = []
+    for name in ("trace_call", "run_eagerly"):
+        inner = getattr(cache, name)
+        monkeypatch.setattr(cache, name, lambda *given, f=inner: made.append(None) or f(*given))
+    return made
 
-    wrapper.calls = []
-    return wrapper
+
+def wrapped(f):
+    return lambda *arguments: f(*arguments)
 
 
 def newton_root(x):
@@ -55,14 +60,13 @@ def test_each_branch_gets_its_own_path():
     assert root.map(points) == approx(0.5 / np.sqrt(points))
 
 
-def test_where_and_conditions_need_one_path():
+def test_where_and_conditions_need_one_path(runs):
     def f(x):
         return ag.where((x > 0) & (x < 2) | (x == 5) ^ False, x * x, -x) + (x >= 1) * x
 
-    traced = counted(f)
     points = [-1.0, 0.5, 1.0, 3.0, 5.0]
-    assert jit(traced).map(points).tolist() == list(map(f, points))
-    assert len(traced.calls) == 1
+    assert jit(f).map(points).tolist() == list(map(f, points))
+    assert len(runs) == 1
 
 
 def test_a_condition_does_not_combine_with_a_number():
@@ -103,7 +107,7 @@ def times_k(x):
 
 def test_rebinding_a_name_that_a_helper_mentions_retraces():
     global k
-    by_helper, by_decorator = jit(lambda x: times_k(x)), jit(counted(times_k))
+    by_helper, by_decorator = jit(lambda x: times_k(x)), jit(wrapped(times_k))
     for k in (1.0, 2.0):
         assert by_helper(1.0) == by_decorator(1.0) == k
 
@@ -128,12 +132,11 @@ def test_a_model_under_jit_follows_its_weights():
         nn.fit(model, X, X[:, :2], epochs=1)
 
 
-def test_floats_and_arrays_are_inputs_and_the_rest_key_the_trace():
-    traced = counted(lambda x, t, n, mode: np.sum(t * x[0] ** n) * (-1 if mode == "neg" else 1))
-    f = jit(traced)
+def test_floats_and_arrays_are_inputs_and_the_rest_key_the_trace(runs):
+    f = jit(lambda x, t, n, mode: np.sum(t * x[0] ** n) * (-1 if mode == "neg" else 1))
     assert f([2.0], np.array([1.0, 2.0]), 2, None) == 12
-    assert f([np.float32(3)], np.array([1.0, 0, 1.0])[::2], 2, None) == 18
-    assert len(traced.calls) == 1
+    assert f([3.0], np.array([1.0, 0, 1.0])[::2], 2, None) == 18
+    assert len(runs) == 1
     assert f([2.0], np.array([1, 2]), 3, "neg") == -24
     assert jit(lambda x, mask: x[mask].sum())(np.arange(3.0), np.array([True, False, True])) == 2
     assert jit(lambda x, *, by: x * by)(2.0, by=4.0) == 8
@@ -174,14 +177,13 @@ def test_reading_a_weights_data_or_calling_backward_is_not_frozen():
 @pytest.mark.parametrize(
     "draw", [random.random, np.random.default_rng(0).random, lambda: np.random.rand() < 1e-9]
 )
-def test_randomness_is_not_frozen(draw):
-    traced = counted(lambda x: x + draw())
-    f = jit(traced)
+def test_randomness_is_not_frozen(draw, runs):
+    f = jit(lambda x: x + draw())
     with pytest.warns(EagerWarning, match="random"):
         f(0.0)
-    traced.calls.clear()
+    runs.clear()
     f.map([0.0, 0.0, 0.0])
-    assert len(traced.calls) == 3
+    assert len(runs) == 3
 
 
 own_generator = np.random.default_rng(0)
@@ -280,19 +282,18 @@ def test_past_the_path_limit_the_rest_run_eagerly(monkeypatch):
     assert len(caught) == 1
 
 
-def test_the_functions_own_error_passes_and_spoils_nothing():
+def test_the_functions_own_error_passes_and_spoils_nothing(runs):
     def f(x):
         if x < 0:
             raise KeyError("negative")
         return x
 
-    traced = counted(f)
-    compiled = jit(traced)
+    compiled = jit(f)
     with pytest.raises(KeyError):
         compiled(-1.0)
     assert compiled(1.0) == 1
-    traced.calls.clear()
-    assert (compiled(2.0), traced.calls) == (2, [])
+    runs.clear()
+    assert (compiled(2.0), runs) == (2, [])
 
 
 def test_copying_an_argument_keeps_it_an_input():

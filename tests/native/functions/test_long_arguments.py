@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from autograd_core import EagerWarning, NonFiniteWarning, grad, jacobian, jit, value_and_grad
-from autograd_core.native.functions import attempts
+from autograd_core.native.functions import unrolling
 from autograd_core.tracing.recorder import TraceTooLarge
 from autograd_core.tracing.rows import rolling
 
@@ -38,18 +38,16 @@ def test_every_layout_and_dtype_gives_the_same_answer():
         np.testing.assert_allclose(slope(P, data), 2 * whole.T @ (whole @ P))
 
 
-def test_new_contents_need_no_new_trace():
-    runs = []
-
+def test_new_contents_need_no_new_trace(capsys):
     def density(p, groups, y):
-        runs.append(1)
+        print("ran")
         return np.sum((y - p[groups]) ** 2)
 
     slope = jit(grad(density))
     for _ in range(3):
         groups, y = rng.integers(4, size=20_000, dtype=np.int32), rng.normal(size=20_000)
         np.testing.assert_allclose(slope(P, groups, y), np.bincount(groups, 2 * (P[groups] - y)))
-    assert len(runs) == 1
+    assert capsys.readouterr().out.count("ran") == 2  # traced, and then on floats
     groups[777] = 4
     with pytest.raises(IndexError, match="4"):
         slope(P, groups, y)
@@ -91,7 +89,7 @@ def test_unrolling_a_slice_unrolls_its_array(monkeypatch):
 
 
 def test_a_slow_unrolling_names_its_call_once(monkeypatch):
-    monkeypatch.setattr(attempts, "SLOW_ROWS", 1000)
+    monkeypatch.setattr(unrolling, "SLOW_ROWS", 1000)
     f, x = jit(lambda x: np.cumsum(x)[-1]), np.ones(1000)
     with pytest.warns(UserWarning, match=r"np.cumsum at .*py:\d+ makes jit trace") as caught:
         assert [f(x), f(2 * x)] == [1000, 2000]
@@ -134,8 +132,8 @@ def test_a_nan_is_traced_to_its_operation_and_row():
 
 def test_a_zero_that_hides_a_pole_is_reported_but_a_choice_is_not():
     x = np.arange(2000.0)
-    with pytest.warns(NonFiniteWarning, match="may be wrong.* in row 5"):
-        jit(grad(lambda a: np.sum(np.sqrt(abs(x - 5) + a) ** 2)))(0.0)
+    with pytest.warns(NonFiniteWarning, match="is nan.*sqrt.* in row 5"):
+        assert np.isnan(jit(grad(lambda a: np.sum(np.sqrt(abs(x - 5) + a) ** 2)))(0.0))
     slope = jit(grad(lambda a: np.sum(np.where(x > 0, np.sqrt(x + a), 0.0))))(0.0)
     assert slope == pytest.approx(np.sum(0.5 / np.sqrt(x[1:])))
 

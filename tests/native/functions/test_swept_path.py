@@ -158,7 +158,7 @@ def test_poles_are_named(always, derive, f):
             found = jit(derive(f))(x)
         assert len(caught) == 2 * count
         assert all(w.category is NonFiniteWarning for w in caught)
-        assert len({str(w.message) for w in caught}) == count, [str(w.message) for w in caught]
+        assert all("sqrt(0.0)" in str(w.message) for w in caught[count:])
         assert_allclose(found, expected)
 
 

@@ -38,9 +38,10 @@ def test_a_result_overwrites_nothing_that_is_still_needed(f):
 def test_a_softmax_takes_one_number_a_row():
     def peak_bytes(rows):
         x = np.random.default_rng(0).normal(size=rows)
+        (compiled := jit(value_and_grad(log_sum_exp)))(x)  # this call runs it on floats too
         tracemalloc.start()
         try:
-            value, slope = jit(value_and_grad(log_sum_exp))(x)
+            value, slope = compiled(x)
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

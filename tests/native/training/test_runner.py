@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from autograd_core.native.training.runner import Evaluator
-from autograd_core.tracing.trace import trace
+from autograd_core.tracing.checking.rehearsal import trace
 
 
 def test_the_runner_refuses_rows_of_another_shape():

@@ -1,0 +1,1 @@
+"""Traces that are held to a run on real floats."""
