@@ -39,6 +39,7 @@ from .calculus.derivatives import grad, hessian, hvp, jacobian, value_and_grad
 from .calculus.graphs import gradients
 from .calculus.primitives import primitive
 from .calculus.roots import root
+from .calculus.tied import tie_methods
 from .functions import dot, logsumexp, total, where
 from .ops import (
     acos,
@@ -103,6 +104,7 @@ Symbolic.__array_ufunc__ = ARRAY_UFUNC
 install_protocols()
 add_methods()
 inline_methods()
+tie_methods()
 
 sys.modules[f"{__name__}.linalg"] = linalg  # for `from autograd_core.linalg import solve`
 

@@ -9,10 +9,11 @@ import numbers
 import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, cast, overload
 
 import numpy as np
 
+from .support.advice import COMPLEX
 from .support.elementwise import elementwise, is_array
 
 if TYPE_CHECKING:
@@ -158,6 +159,10 @@ def as_real(number: object, needed_by: str) -> float:
         number = number.item()
     if isinstance(number, REAL_TYPES):
         return float(number)
+    if isinstance(number, complex | np.complexfloating):
+        raise TypeError(f"{needed_by} needs a real number, got {number}. {COMPLEX}")
+    if getattr(number, "_is_tied", False):  # see calculus/tied.py
+        return cast("Value", number).data
     raise TypeError(
         f"{needed_by} needs a real number, got {reprlib.repr(number)} ({type(number).__name__})"
     )

@@ -20,8 +20,9 @@ import numpy as np
 from . import ops
 from .backward import backward
 from .rule import REAL_TYPES, Primitive, Symbolic, as_real
-from .support.advice import float_advice
+from .support.advice import float_advice, refuse_searches
 from .support.callers import is_called_by
+from .support.copying import ancestors, number_after_ancestors
 from .support.elementwise import operate_on_array
 from .support.observer import OBSERVERS, current_observer, is_nested, report_edits, report_escape
 from .support.origins import current_origins, note_numpy_operand
@@ -149,6 +150,8 @@ def _comparison(rule: Primitive, reflected: bool = False) -> Callable[[Value, ob
                 return NotImplemented
             is_numpy, other = isinstance(other, np.generic), float(other)
         operands = (other, self) if reflected else (self, other)
+        if is_nested.get():
+            refuse_searches()
         if OBSERVERS and (observer := current_observer.get()):  # it must know of each branch
             return observer.compare(rule, operands, is_numpy)
         answer = bool(rule.forward(*numbers_of(operands)))
@@ -266,7 +269,8 @@ class Value(Node):
         if is_nested.get():  # inside `grad(f)`: an `f` that copies its argument still depends on it
             return ops.identity(self)
         graph = (self._operands, self.inputs)
-        graph = graph if memo is None else copy.deepcopy(graph, memo)
+        if memo is not None:
+            graph = copy.deepcopy((ancestors(self, lambda x: id(x) in memo), graph), memo)[1]
         twin = make_node(type(self), self._rule, self._number, *graph, self.partials)
         twin.grad, twin.label = self.grad, self.label
         return twin
@@ -277,7 +281,8 @@ class Value(Node):
         if is_nested.get():
             raise TypeError("pickling a Value inside a differentiation would lose its gradient")
         # Rebuilt from its operands, so that the copy's serial numbers are in order too.
-        parts = (type(self), self._rule, self._number, self._operands, self.inputs, self.partials)
+        number = number_after_ancestors(self)
+        parts = (type(self), self._rule, number, self._operands, self.inputs, self.partials)
         return make_node, parts, (None, {"grad": self.grad, "label": self.label})
 
     # micrograd's names, which its drawing snippet reads.

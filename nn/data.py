@@ -21,9 +21,10 @@ from .nesting import Shape, is_many
 Floats = NDArray[np.float64]
 # A column's curvature goes as its square, so beyond this no ordinary rate suits every weight.
 _LARGEST_SAFE_SCALE = 100.0
+_FIELDS = "X", "y", "weights"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Samples:
     """Each array has a flat row for each sample, whatever shape the sample was given in."""
 
@@ -32,11 +33,12 @@ class Samples:
     x_shape: Shape  # of one sample
     y_shape: Shape | None
     weights: Floats | None
-    scales: Floats  # the root mean square of each column of X
+    scales: Floats  # the root mean square of each column of X, and then of y
     columns: tuple[str, ...]  # X's names for them, if it is a frame
     y_columns: tuple[str, ...]
     role: str  # what messages put before "X" and "y"
-    singles: tuple[bool, bool] = False, False  # whether X came as float32, and whether y did
+    singles: tuple[bool, bool]  # whether X came as float32, and whether y did
+    given: tuple[Any, Any, Any]  # the user's own X, y and weights
 
     @classmethod
     def of(
@@ -45,7 +47,8 @@ class Samples:
         inputs, x_shape, scales = read_rows(X, f"{role}X")
         targets, y_shape = inputs[:, :0], None
         if y is not None:
-            targets, y_shape, _ = read_rows(y, f"{role}y")
+            targets, y_shape, y_scales = read_rows(y, f"{role}y")
+            scales = np.append(scales, y_scales)
         if len(inputs) != len(targets):
             raise ValueError(f"{role}X has {len(inputs)} rows but {role}y has {len(targets)}")
         if not len(inputs):
@@ -64,7 +67,20 @@ class Samples:
             *names,
             role,
             (is_single(X), is_single(y)),
+            (X, y, weights),
         )
+
+    def read_again(self) -> None:
+        """Take in a callback's edits, whether or not the data had to be copied."""
+        for field, name, data in zip(_FIELDS, ("X", "y", "sample_weight"), self.given, strict=True):
+            if data is not None:
+                if data is self.given[2]:
+                    rows = read_weights(data, len(self.X), self.role)
+                elif (rows := read_rows(data, self.role + name)[0]).shape != vars(self)[
+                    field
+                ].shape:
+                    raise ValueError(f"a callback may edit {self.role}{name}, but not resize it")
+                setattr(self, field, rows)
 
     @classmethod
     def read(cls, X: ArrayLike, y: ArrayLike) -> Samples:
@@ -74,7 +90,7 @@ class Samples:
         samples = cls.of(X, y)
         _refuse_nested(len(samples.X), samples.x_shape, "X")
         _refuse_nested(len(samples.X), samples.y_shape or (), "y")
-        samples.warn_of_scale(samples.large_columns)
+        samples.warn_of_scale([i for i in samples.large_columns if i < samples.X.shape[1]])
         return samples
 
     @property
@@ -98,13 +114,23 @@ class Samples:
     def large_columns(self) -> list[int]:
         return np.flatnonzero(self.scales > _LARGEST_SAFE_SCALE).tolist()
 
+    def column(self, i: int) -> Floats:
+        """Counting through X and on into y."""
+        return self.X[:, i] if i < self.X.shape[1] else self.y[:, i - self.X.shape[1]]
+
     def warn_of_scale(self, columns: Sequence[int]) -> None:
         if columns:
-            worst = max(columns, key=lambda column: self.scales[column])
+            n_in = self.X.shape[1]
+            worst = max(columns, key=lambda column: (column < n_in, self.scales[column]))
+            if worst < n_in:
+                place, kind = f"X's {position_of(worst, self.x_shape, self.columns)}", "inputs"
+            else:
+                place = f"y's {position_of(worst - n_in, self.y_shape or (), self.y_columns)}"
+                kind = "targets"
+            also = " The same goes for y." * (worst < n_in <= max(columns))
             warn(
-                f"X's {position_of(worst, self.x_shape, self.columns)} has a typical size of "
-                f"{self.scales[worst]:.3g}, and descent needs inputs near 1. Subtract each "
-                "column's mean and divide by its standard deviation."
+                f"{place} has a typical size of {self.scales[worst]:.3g}, and descent needs {kind} "
+                f"near 1. Subtract each column's mean and divide by its standard deviation.{also}"
             )
 
     def place_of(self, number: float, row: int, cells: Sequence[float]) -> str:

@@ -21,6 +21,7 @@ from .frames import warn_if_misaligned
 from .layers import MLP, Activation
 from .losses import Loss, binary_cross_entropy_with_logits, cross_entropy, mse
 from .training.standardised import Scaling, Settings, StandardisedTraining
+from .training.validation import stratified
 
 __all__ = ["MLPClassifier", "MLPRegressor"]
 _LEAST_UPDATES = 2000
@@ -105,6 +106,8 @@ class _Network(BaseEstimator):  # type: ignore[misc]
             MLP(X.shape[1], sizes, self.activation, seed=training.seed) if is_new else self.model_
         )
         stopping = None if is_partial else self._when_to_stop(len(X), settings.batch_size)
+        if stopping and self.patience is not None and loss is cross_entropy:
+            stopping["validation"] = stratified(y, self.validation_fraction, training.seed)
         history = training.run(model, is_new, (X, y, weights), settings, stopping)
         self.model_, self._training = model, training
         if is_new:

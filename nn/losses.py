@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 from autograd_core import Value, exp, log, log1p, softplus, total
 from autograd_core.arrays.lookup import entry_at
 from autograd_core.arrays.rounding import floor
 from autograd_core.functions import log_total_exp, shift_to_zero
 from autograd_core.ops import chain, divide, equal, select
-from autograd_core.rule import as_real
+from autograd_core.rule import Primitive, as_real
 from autograd_core.support.labels import paired
+from autograd_core.support.nonfinite import MissingPartial
 from autograd_core.support.notes import noted
-from autograd_core.support.observer import require
+from autograd_core.support.observer import is_nested, require
 from autograd_core.value import numbers_of
 
 from .nesting import Shape, flatten
@@ -65,8 +67,22 @@ def _mean(terms: list[Any]) -> Any:
     return terms[0] if len(terms) == 1 else total(terms) * (1.0 / len(terms))
 
 
-def _named(loss: Any) -> Value:
+class _NoWeights(MissingPartial):
+    def refuse(self) -> NoReturn:
+        raise TypeError(
+            "this loss was computed from plain numbers, such as those that predict gives, so "
+            "backward() cannot reach any weight. Compute it from [model(x) for x in X]."
+        )
+
+
+_DEAD_END = Primitive("plain", operator.pos, (_NoWeights("plain"),))
+
+
+def _named(loss: Any, predicted: Any) -> Value:
+    """A `forward` may return a constant for some samples. Many plain outputs are a mistake."""
     result: Value = loss if isinstance(loss, Value) else Value(loss)
+    if result is not loss and type(predicted) not in (float, int) and not is_nested.get():
+        result = _DEAD_END(result)
     result.label = "loss"
     return result
 
@@ -77,12 +93,12 @@ def mse(predicted: Numbers, target: Numbers) -> Value:
     >>> mse([Value(1.0), Value(5.0)], [1, 2]).data
     4.5
     """
-    return _named(_mean([_square(p - t) for p, t in _pairs(predicted, target)]))
+    return _named(_mean([_square(p - t) for p, t in _pairs(predicted, target)]), predicted)
 
 
 def half_squared_error(predicted: Numbers, target: Numbers) -> Value:
     """`½ Σ (ŷ − y)²`, whose slope for each output is simply `ŷ − y`."""
-    return _named(0.5 * _sum([_square(p - t) for p, t in _pairs(predicted, target)]))
+    return _named(0.5 * _sum([_square(p - t) for p, t in _pairs(predicted, target)]), predicted)
 
 
 def _square(x: Any) -> Any:
@@ -131,7 +147,7 @@ def cross_entropy(predicted: Numbers, target: Numbers, ignore: float | None = No
         _check_probabilities(targets)
         log_sum, kind = log_total_exp(shifted), "cross_entropy"
         loss = total([chain(t, log_sum - z) for z, t in _pairs(shifted, targets)])
-    return _named(noted(loss, kind, logits + targets, len(logits)))
+    return _named(noted(loss, kind, logits + targets, len(logits)), predicted)
 
 
 def _loss_for_class(shifted: list[Any], number: Any, ignore: float | None) -> tuple[Any, str]:
@@ -164,7 +180,7 @@ def binary_cross_entropy(predicted: Numbers, target: Numbers) -> Value:
         noted(0.0 - chain(t, log(p)) - chain(1.0 - t, log1p(-p)), "binary_cross_entropy", (p, t))
         for p, t in pairs
     ]
-    return _named(_mean(terms))
+    return _named(_mean(terms), predicted)
 
 
 def binary_cross_entropy_with_logits(predicted: Numbers, target: Numbers) -> Value:
@@ -175,7 +191,7 @@ def binary_cross_entropy_with_logits(predicted: Numbers, target: Numbers) -> Val
     terms = [
         noted(chain(t, softplus(-z)) + chain(1.0 - t, softplus(z)), kind, (z, t)) for z, t in pairs
     ]
-    return _named(_mean(terms))
+    return _named(_mean(terms), predicted)
 
 
 def _check_probabilities(targets: list[Any]) -> None:

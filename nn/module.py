@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from autograd_core import Value, array
 from autograd_core.native.codegen.cores import using_threads
@@ -21,6 +21,7 @@ from .frames import column_names, refuse_reordered, sample_names
 from .labels import Labelled
 from .nesting import nest
 from .prediction import predict, shaped_outputs
+from .settings import Form, assign, fitted_to, settings_of
 from .vectors import Substitution, one_for_each, substituted
 
 
@@ -157,17 +158,30 @@ class Module(Labelled):
                 "its own to save or set. Use the original, after load_vector(numbers)."
             )
 
-    def state_dict(self) -> dict[str, Floats]:
-        """A copy of the weights as arrays. A `Layer`'s are laid out as PyTorch's `Linear`."""
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        """Arrays of the weights, and of the plain numbers that a `forward` of your own reads.
+
+        They are copies. A `Layer`'s weights are laid out as PyTorch's `Linear`.
+        """
+        return {path: x.array for path, x in settings_of(self).items()} | self._weight_arrays()
+
+    def _weight_arrays(self) -> dict[str, Floats]:
         return {
             name: np.array([value.data for value in values]).reshape(shape)
             for name, shape, values in self._named_tensors().values()
         }
 
     def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
-        """Set every weight from `state`, or raise and set none."""
+        """Set everything in `state`, or raise and set nothing. It must hold every weight."""
+        self._load(state, {})
+
+    def _load(self, state: Mapping[str, ArrayLike], forms: Mapping[str, Form]) -> None:
         tensors = self._named_tensors()
-        check_shapes(self, {name: np.shape(x) for name, x in state.items()})
+        others = {name: x for name, x in state.items() if name not in tensors}
+        settings = fitted_to(self, others, forms) if others else {}
+        _check_shapes(
+            self, {name: np.shape(x) for name, x in state.items() if name not in settings}
+        )
         numbers: dict[Value, float] = {}
         for name, _, values in tensors.values():
             given = np.asarray(state[name])
@@ -178,6 +192,8 @@ class Module(Labelled):
                     raise ValueError(f"{name!r} gives a second number to a weight that is tied")
         for value, number in numbers.items():
             value.data = number
+        if settings:
+            assign(self, settings)
 
     def _named_tensors(self) -> dict[str, Tensor]:
         self._refuse_if_substituted()
@@ -191,7 +207,7 @@ class Module(Labelled):
         return vars(self)
 
 
-def check_shapes(model: Module, shapes: Mapping[str, tuple[int, ...]]) -> None:
+def _check_shapes(model: Module, shapes: Mapping[str, tuple[int, ...]]) -> None:
     tensors = model._named_tensors()
     missing, extra = sorted(tensors.keys() - shapes.keys()), sorted(shapes.keys() - tensors.keys())
     if missing or extra:

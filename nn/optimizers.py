@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterable, Sequence
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class Optimizer:
     """
 
     memory_size = 0  # numbers remembered for each weight; they start at 0
+    _limits: ClassVar[dict[str, float]] = {"lr": math.inf}  # each is from 0 to below this
     steps, memory = _Changing[int](), _Changing[Floats]()
 
     def __init__(self, params: Iterable[Value], lr: float) -> None:
@@ -57,9 +59,18 @@ class Optimizer:
         if not given:
             raise ValueError("there are no parameters to train")
         self.params = list(dict.fromkeys(given))
-        self.lr = number_from_zero("lr", lr)
-        self.steps = 0
+        self.lr, self.steps = lr, 0
         self.memory = np.zeros((self.memory_size, len(self.params)))
+
+    def __setattr__(self, name: str, given: Any) -> None:
+        """A schedule is held to the same ranges as the constructor."""
+        if name == "betas" and name in self._limits:
+            if np.shape(given) != (2,):
+                raise ValueError(f"betas must be two numbers, got {given!r}")
+            given = tuple(number_from_zero("each of betas", x, self._limits[name]) for x in given)
+        elif name in self._limits:
+            given = number_from_zero(name, given, self._limits[name])
+        super().__setattr__(name, given)
 
     def update(self, weight: Any, grad: Any, memory: Sequence[Any], step: Any) -> tuple[Any, Any]:
         """One weight's new value and new memory. `step` counts updates from 1."""
@@ -115,13 +126,13 @@ class SGD(Optimizer):
     """
 
     memory_size = 1
+    _limits: ClassVar = {"lr": math.inf, "momentum": 1.0, "weight_decay": math.inf}
 
     def __init__(
         self, params: Iterable[Value], lr: float, momentum: float = 0.0, weight_decay: float = 0.0
     ) -> None:
         super().__init__(params, lr)
-        self.momentum = number_from_zero("momentum", momentum, below=1.0)
-        self.weight_decay = number_from_zero("weight_decay", weight_decay)
+        self.momentum, self.weight_decay = momentum, weight_decay
 
     def update(self, weight: Any, grad: Any, memory: Sequence[Any], step: Any) -> tuple[Any, Any]:
         (velocity,) = memory
@@ -136,6 +147,7 @@ class Adam(Optimizer):
     """Kingma and Ba's update: the gradient's running mean over the root of its running square."""
 
     memory_size = 2
+    _limits: ClassVar = {"lr": math.inf, "betas": 1.0, "eps": math.inf, "weight_decay": math.inf}
 
     def __init__(
         self,
@@ -146,11 +158,7 @@ class Adam(Optimizer):
         weight_decay: float = 0.0,
     ) -> None:
         super().__init__(params, lr)
-        if np.shape(betas) != (2,):
-            raise ValueError(f"betas must be two numbers, got {betas!r}")
-        self.betas = tuple(number_from_zero("each of betas", beta, below=1.0) for beta in betas)
-        self.eps = number_from_zero("eps", eps)
-        self.weight_decay = number_from_zero("weight_decay", weight_decay)
+        self.betas, self.eps, self.weight_decay = betas, eps, weight_decay
 
     def update(self, weight: Any, grad: Any, memory: Sequence[Any], step: Any) -> tuple[Any, Any]:
         (mean, square), (beta1, beta2) = memory, self.betas

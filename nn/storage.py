@@ -15,13 +15,16 @@ from typing import Any, TypeVar, overload
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as to_bytes
 
+from autograd_core.support.suffixes import names_another_format
+
 from .checks import warn
 from .embedding import Embedding
 from .layers import ACTIVATIONS, MLP, Layer, Neuron, Perceptron, check_size, step_passing_gradient
 from .missed import describe_missed, missed_without_running
-from .module import Module, check_shapes
+from .module import Module
+from .settings import Form, settings_of
 
-FORMAT, VERSION = "autograd-core", 1
+FORMAT = "autograd-core"
 Model = TypeVar("Model", bound=Module)
 FilePath = str | os.PathLike[str]
 CUSTOM = {"kind": "custom"}
@@ -34,11 +37,20 @@ def save(model: Module, path: FilePath) -> None:
             f"save takes an nn.Module and then a path, but the model is {model!r}. Of an "
             "estimator, save its .model_, or pickle it."
         )
+    if names_another_format(path, ".safetensors"):
+        raise ValueError(
+            f"save writes a safetensors file, but the name {os.fspath(path)!r} promises another "
+            "format. End it with .safetensors."
+        )
     architecture = json.dumps(architecture_of(model))
-    metadata = {"format": FORMAT, "format_version": str(VERSION), "architecture": architecture}
+    metadata = {"format": FORMAT, "format_version": "1", "architecture": architecture}
+    if settings := settings_of(model):  # a file without them still opens in older releases
+        forms = {name: x.form for name, x in sorted(settings.items())}
+        metadata |= {"format_version": "2", "types": json.dumps(forms, default=str)}
     if model._fitted_columns:
         metadata["columns"] = json.dumps(model._fitted_columns)
-    content = to_bytes(model.state_dict(), metadata)
+    arrays = {name: x.array for name, x in settings.items()} | model._weight_arrays()
+    content = _with_sorted_header(to_bytes(arrays, metadata))
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot save to {path}: there is no folder {target.parent}")
@@ -57,6 +69,14 @@ def save(model: Module, path: FilePath) -> None:
         warn(describe_missed(model, missed, "the saved file leaves out"))
 
 
+def _with_sorted_header(content: bytes) -> bytes:
+    """safetensors writes the metadata in a random order, so one model would have many checksums."""
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = json.dumps(json.loads(content[8:end]), sort_keys=True, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
+    return len(header).to_bytes(8, "little") + header + content[end:]
+
+
 @overload
 def load(path: FilePath, into: None = None) -> Any: ...
 @overload
@@ -73,17 +93,17 @@ def load(path: FilePath, into: Module | None = None) -> Any:
     try:
         with safe_open(path, "numpy") as file:
             architecture = _read_metadata(file.metadata() or {})
-            columns = _read_columns(file.metadata())
-            slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
+            columns, forms = _read_columns(file.metadata()), _read_forms(file.metadata())
+            names = file.keys()
+            slices = {name: file.get_slice(name) for name in names if name not in forms}
             if wrong := [name for name, part in slices.items() if part.get_dtype() != "F64"]:
                 raise ValueError(f"{wrong[0]!r} is not float64")
             shapes = {name: tuple(part.get_shape()) for name, part in slices.items()}
             model = _build(architecture, shapes) if into is None else into
-            check_shapes(model, shapes)
             ours = architecture_of(model)
             if CUSTOM not in (ours, architecture) and ours != architecture:
                 raise ValueError(f"it holds {architecture}, but the model is {ours}")
-            model.load_state_dict({name: file.get_tensor(name) for name in shapes})
+            model._load({name: file.get_tensor(name) for name in names}, forms)
             model._fitted_columns = columns
     except SafetensorError as error:
         raise ValueError(
@@ -150,9 +170,9 @@ def _read_metadata(metadata: dict[str, str]) -> Any:
             "it is a safetensors file, but nn.save did not write it. To use its weights, pass "
             "safetensors.numpy.load_file(path) to model.load_state_dict."
         )
-    if (version := metadata.get("format_version")) != str(VERSION):
+    if (version := metadata.get("format_version")) not in ("1", "2"):
         raise ValueError(
-            f"its format version is {version}, and this release reads only version {VERSION}. "
+            f"its format version is {version}, and this release reads only 1 and 2. "
             "Upgrade autograd-core to open a newer file."
         )
     try:
@@ -167,6 +187,14 @@ def _read_columns(metadata: dict[str, str]) -> tuple[str, ...]:
         if isinstance(names, list) and all(isinstance(name, str) for name in names):
             return tuple(names)
     raise ValueError("its list of columns is damaged")
+
+
+def _read_forms(metadata: dict[str, str]) -> dict[str, Form]:
+    with contextlib.suppress(ValueError, RecursionError):
+        forms = json.loads(metadata.get("types", "{}"))
+        if isinstance(forms, dict):
+            return forms
+    raise ValueError("its list of types is damaged")
 
 
 def _build(architecture: Any, shapes: dict[str, tuple[int, ...]]) -> Module:

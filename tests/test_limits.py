@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import io
 import os
 import pickle
 import signal
@@ -43,10 +44,28 @@ def test_a_million_node_chain():
         y = y + 1
     y.backward()
     assert (x.grad, repr(y)) == (1, "Value(data=1000001.0, grad=1.0)")
-    for clone in (pickle.dumps, copy.deepcopy):
-        with pytest.raises(RecursionError):
-            clone(y)
     del y
+
+
+@pytest.mark.parametrize("clone", [lambda x: pickle.loads(pickle.dumps(x)), copy.deepcopy])
+def test_a_graph_of_any_depth_is_copied(clone):
+    chain = [Value(1.0)]
+    for _ in range(5_000):
+        chain.append(chain[-1] * 1.001 + 0.0)
+    for held in ([chain[-1], chain[0]], chain[::-1]):
+        y, *_, x = clone(held)
+        y.backward()
+        assert (y.data, x.grad, chain[0].grad) == (chain[-1].data, pytest.approx(y.data), 0.0)
+    assert clone(chain)[-1].data == y.data  # oldest first, which must not take quadratic time
+
+
+def test_one_pickler_does_not_mislead_the_next():
+    y = Value(1.0)
+    for _ in range(2_000):
+        y = y + 1
+    (first := pickle.Pickler(io.BytesIO())).dump(y)
+    assert pickle.loads(pickle.dumps(y * 2)).data == 4002.0
+    first.dump(y * 3)
 
 
 @on_linux

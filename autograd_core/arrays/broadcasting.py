@@ -13,12 +13,13 @@ import numpy as np
 from .. import ops
 from ..functions import total
 from ..rule import Symbolic
-from ..support.advice import STORE, explain_refusal, no_array_struct, refuse_early
+from ..support.advice import STORE, no_array_struct, refuse_early
 from ..support.callers import is_called_by
 from ..support.labels import keeping_missing
 from ..support.long_arrays import offer
-from ..support.observer import OBSERVERS
+from ..support.observer import OBSERVERS, is_nested
 from ..support.origins import from_numpy
+from ..support.sizes import refuse_huge_broadcast
 from ..support.value_array import ValueArray, adopted, disowned
 from ..value import Value
 from . import ufuncs
@@ -45,7 +46,7 @@ _OWN: dict[str, Callable[..., Any]] = {
 
 def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     """`__array_ufunc__` for `Value`s and their arrays."""
-    if ufunc is np.isnan and is_called_by("scipy") and holds_a_value(inputs[0]):
+    if ufunc is np.isnan and is_called_by("scipy") and _holds_loose_values(inputs[0]):
         refuse_early()  # brentq's C code would garble the error that comes next
     if not options and all(isinstance(x, Value | float | int | np.generic) for x in inputs):
         return ufuncs.array_ufunc(self, ufunc, method, *inputs)
@@ -81,13 +82,13 @@ def _call(ufunc: np.ufunc, *inputs: Any, **unusual: Any) -> Any:
         return NotImplemented
     if ufunc is np.matmul:
         return matmul(*inputs)
+    if len(inputs) > 1:
+        refuse_huge_broadcast(inputs)
     operands = [np.asarray(x, dtype=object) for x in inputs]
     if ufunc in _COMPARISONS:
         with np.errstate(invalid="ignore"):  # floats are compared with nan in silence
             return as_bools(ufunc(*operands, dtype=object))
-    if ufunc in _OPERATORS:
-        return adopted(ufunc(*operands))
-    if ufunc in _METHODS and any(map(_holds_only_values, operands)):
+    if ufunc in _OPERATORS or (ufunc in _METHODS and any(map(_holds_only_values, operands))):
         with np.errstate(all="ignore"):  # a slope may overflow where the value does not
             return adopted(ufunc(*operands))
     if not (function := _scalar_function(ufunc)):
@@ -178,15 +179,11 @@ _WAYS: dict[str, Any] = {
 
 def _by_numpy(ufunc: np.ufunc, method: str, inputs: Any, options: dict[str, Any]) -> Any:
     inputs = [np.asarray(x, dtype=object) if isinstance(x, Symbolic) else x for x in inputs]
-    try:
-        return adopted(getattr(ufunc, method)(*inputs, **options))
-    except TypeError as error:
-        explain_refusal(error)
-        raise
+    return adopted(ufuncs.by_numpy(ufunc, method, inputs, options))
 
 
 def _scalar_function(ufunc: np.ufunc) -> Callable[..., Any] | None:
-    return _OWN.get(ufunc.__name__) or ufuncs.scalar_function(ufunc)
+    return _OWN.get(ufuncs.known_name(ufunc)) or ufuncs.scalar_function(ufunc)
 
 
 def _truth(number: Any) -> Any:
@@ -206,6 +203,10 @@ def _is_usual(name: str, option: Any) -> bool:
 
 def _holds_objects(thing: Any) -> bool:
     return isinstance(thing, Value) or getattr(thing, "dtype", None) == np.dtype(object)
+
+
+def _holds_loose_values(thing: Any) -> bool:
+    return holds_a_value(thing) and (is_nested.get() or not hasattr(thing, "_is_tied"))
 
 
 def _holds_only_values(objects: Any) -> bool:

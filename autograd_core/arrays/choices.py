@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import ops
 from ..support.elementwise import elementwise
+from ..support.sizes import refuse_huge_broadcast
 from ..support.value_array import adopted
 from ..value import Value
 from .conditions import Conditions
@@ -24,6 +25,7 @@ def objects(numbers: Any) -> Any:
 def _where(condition: Any, *branches: Any) -> Any:
     if len(branches) != 2 or has_own_rules(condition):
         return NotImplemented
+    refuse_huge_broadcast([condition, *branches])
     if type(condition) is not Conditions and np.asarray(condition).dtype == object:
         condition = objects(condition) != 0.0
     if type(condition) is not Conditions and not isinstance(condition, Value):

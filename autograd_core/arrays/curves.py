@@ -70,8 +70,10 @@ def _interp(
 
     def of_number(x: Any) -> Any:
         x0, y0, x1, y1 = segment_at(x)
-        has_width = ops.less(x0, x1)
-        share = ops.select(has_width, (x - x0) / ops.select(has_width, x1 - x0, 1.0), 1.0)
+        # A segment from -inf is level with its right end, as is one that has no width.
+        slopes = ops.less(x0, x1) * ops.less(abs(x - x0), math.inf)
+        share = ops.select(slopes, x - x0, 0.0) / ops.select(slopes, x1 - x0, 1.0)
+        share = ops.select(slopes, share, ops.less(-math.inf, x))
         y = ops.chain(1.0 - share, y0) + ops.chain(share, y1)  # at a knot, a nan beside it is moot
         y = ops.select(ops.less(x, knots[0]), left, ops.select(ops.less(knots[-1], x), right, y))
         return ops.select(ops.equal(x, x), y, x)

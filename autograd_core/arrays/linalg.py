@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..functions import dot
+from ..support.advice import LEAST_SQUARES
 from ..support.observer import require
 from . import linalg_algorithms as algorithms
 from .linalg_algorithms import Matrix
@@ -25,7 +26,7 @@ __all__ = ["cholesky", "det", "inv", "norm", "slogdet", "solve", "solve_triangul
 
 MAX_SIZE = 100  # traced pivoting takes n³ operations, and a trace may have two million
 _MISSING = {
-    "lstsq pinv": "For a matrix of full rank, write np.linalg.solve(a.T @ a, a.T @ b).",
+    "lstsq pinv": LEAST_SQUARES,
     "eig eigh eigvals eigvalsh svd svdvals qr cond matrix_rank": "Use cholesky, solve or slogdet "
     "if they serve, or declare the call with autograd_core.primitive.",
 }

@@ -28,6 +28,10 @@ def transposed(rows: Sequence[Sequence[Any]]) -> Matrix:
     return [list(column) for column in zip(*rows, strict=True)]
 
 
+def _is_known_false(condition: Any) -> bool:
+    return condition is False or condition is np.False_
+
+
 def _choose(condition: Any, a: Any, b: Any) -> Any:
     """`where`, but with no node if the answer is known, as it always is outside a trace."""
     if isinstance(condition, bool | np.bool_):
@@ -40,7 +44,7 @@ def _bring_largest_first(rows: Matrix, sizes: Vector) -> tuple[Matrix, Vector]:
     (first, *rest), largest, made = rows, sizes[0], []
     for i, size in enumerate(sizes[1:]):
         swaps = size > largest
-        if swaps is not False:
+        if not _is_known_false(swaps):
             pairs = list(zip(first, rest[i], strict=True))
             first = [_choose(swaps, b, a) for a, b in pairs]
             rest[i] = [_choose(swaps, a, b) for a, b in pairs]
@@ -206,7 +210,7 @@ def _small_det(matrix: Matrix) -> Any:
     if len(matrix) <= 2:
         return _expand(matrix)
     pivot, rest = _eliminate_largest(matrix)
-    if (all_are_zero := pivot == 0.0) is False:
+    if _is_known_false(all_are_zero := pivot == 0.0):
         return pivot * _small_det(rest)
     return _choose(all_are_zero, _expand(matrix), pivot * _small_det(rest))
 

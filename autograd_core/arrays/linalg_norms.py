@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from .. import ops
 from ..functions import dot, total
+from .extremes import extreme
 from .linalg_algorithms import Matrix, Vector, transposed
 from .linalg_arguments import entries_of, result_of
 from .protocol import handles
@@ -49,7 +49,7 @@ def _vector_norm(xs: Vector, p: Any) -> Any:
     if p == 1:
         return total(sizes)
     if p in (math.inf, -math.inf):
-        return reduce(ops.maximum if p > 0 else ops.minimum, sizes) if sizes else 0.0
+        return extreme(ops.maximum if p > 0 else ops.minimum, sizes) if sizes else 0.0
     return ops.power(total([ops.power(size, p) for size in sizes]), 1.0 / p)
 
 

@@ -12,11 +12,18 @@ from ..support.advice import explain_refusal
 from ..support.labels import is_labelled
 from ..support.long_arrays import StandIn, offer
 from ..support.observer import OBSERVERS
+from ..support.sizes import refuse_huge_array
 from ..support.value_array import ValueArray, adopted, disowned
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 HANDLERS: dict[Callable[..., Any], Callable[..., Any]] = {}
 _ANY_ARRAY = np.empty(0)
+# For the functions that make a large array out of small ones.
+_RESULT_SHAPES: dict[Any, Callable[..., list[int]]] = {
+    **dict.fromkeys([np.outer, np.kron], lambda *arrays: [x.size for x in arrays[:2]]),
+    np.meshgrid: lambda *axes: [x.size for x in axes],
+    np.diag: lambda x=_ANY_ARRAY, *_: [x.size] * (3 - x.ndim),
+}
 
 
 def array(nested: Any) -> ValueArray:
@@ -65,6 +72,8 @@ def array_function(_: object, function: Any, types: Any, arguments: Any, options
 
 def by_numpy(function: Any, /, *arguments: Any, **options: Any) -> Any:
     """What NumPy's own code makes of plain arrays of objects."""
+    if function in _RESULT_SHAPES:
+        refuse_huge_array(_RESULT_SHAPES[function](*map(np.asarray, arguments)))
     options = {name: disowned(option) for name, option in options.items()}
     call = (function, (np.ndarray,), disowned(arguments), options)
     try:

@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 
 from ..speedups.products import dots
+from ..support.sizes import refuse_huge_array
 from ..support.value_array import adopted
 from ..value import Value
 from .protocol import handles, has_own_rules
@@ -46,6 +47,7 @@ def matmul(a: Any, b: Any) -> Any:
     if not (a.ndim and b.ndim and a.size and b.size) or a.shape[-1] != b.shape[-min(2, b.ndim)]:
         return adopted(np.matmul(a, b))  # NumPy's error, or its zeros
     left, right = a[None] if a.ndim == 1 else a, b[None] if b.ndim == 1 else b.mT
+    refuse_huge_array((*left.shape[:-1], right.shape[-2]))
     stack, pairs = matrices_of(left, right)
     entries = [entry for rows, columns in pairs for entry in dots(rows, columns)]
     shape = stack + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ())

@@ -1,4 +1,4 @@
-"""NumPy's covariances and quantiles, whose own code needs floats or overlooks a nan."""
+"""NumPy's averages, covariances and quantiles, whose own code needs floats or overlooks a nan."""
 
 from __future__ import annotations
 
@@ -8,7 +8,11 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
+from .. import ops
+from ..functions import total
+from ..support.observer import require
 from .protocol import array, handles, has_own_rules
 from .reductions import along, holds_a_value
 
@@ -48,7 +52,73 @@ def _corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) 
     if not np.ndim(covariance):
         return covariance / covariance
     spread = np.sqrt(np.diag(covariance))
-    return covariance / spread[:, None] / spread
+    rounded = covariance / spread[:, None] / spread
+    # Rounding can leave ±1 behind, and NumPy clips. That must cost no entry its slope.
+    exact = rounded + ops.stop_gradient(np.clip(rounded, -1.0, 1.0) - rounded)
+    np.fill_diagonal(exact, ops.stop_gradient(np.diag(exact)))
+    return exact
+
+
+@handles(np.average)
+def _average(
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
+) -> Any:
+    if has_own_rules(a) or has_own_rules(weights):
+        return NotImplemented
+    a = array(a)
+    weights = np.ones(a.shape) if weights is None else array(weights)
+    if weights.shape != a.shape:  # NumPy checks that they lie along `axis`, and says where
+        np.average(np.zeros(a.shape), axis, np.ones(weights.shape))
+        axes = normalize_axis_tuple(axis, a.ndim)
+        others = tuple(set(range(a.ndim)) - set(axes))
+        weights = np.expand_dims(weights.transpose(np.argsort(axes)), others)
+    mass = np.sum(np.broadcast_to(weights, a.shape, subok=True), axis, keepdims=keepdims)
+    for each in np.ravel(mass):
+        require(each != 0.0, each, "the weights of np.average must not sum to 0", ZeroDivisionError)
+    mean = np.sum(a * weights, axis, keepdims=keepdims) / mass
+    return (mean, mass) if returned else mean
+
+
+@handles(np.bincount)
+def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
+    if weights is None or holds_a_value(x):
+        return NotImplemented
+    bins: list[list[Any]] = [[] for _ in np.bincount(x, np.ones(np.shape(weights)), minlength)]
+    for place, weight in zip(np.asarray(x).tolist(), array(weights), strict=True):
+        bins[place].append(weight)
+    return array(list(map(total, bins)))
+
+
+def _without_nans(
+    function: Any,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    *positional: Any,
+    keepdims: bool = False,
+    where: Any = True,
+    **options: Any,
+) -> Any:
+    """With no branch, so that one compiled path serves wherever the nans are."""
+    if has_own_rules(a) or out is not None or positional or options.keys() - {"ddof"}:
+        return NotImplemented
+    a = array(a)
+    counts = ops.equal(a, a) * np.broadcast_to(where, a.shape)
+    add = partial(np.sum, axis=axis, keepdims=True)
+    result = add(ops.select(counts, a, 0.0))
+    if function is not np.nansum:
+        result = ops.divide(result, add(counts))
+    if function in (np.nanvar, np.nanstd):
+        freedom = add(counts) - options.get("ddof", 0)
+        freedom = ops.select(ops.less(0.0, freedom), freedom, math.nan)
+        result = add(ops.select(counts, a - result, 0.0) ** 2) / freedom
+    result = ops.sqrt(result) if function is np.nanstd else result
+    return result if keepdims else np.squeeze(result, axis)[()]
+
+
+for _function in (np.nansum, np.nanmean, np.nanvar, np.nanstd):
+    handles(_function)(partial(_without_nans, _function))
 
 
 def _quantile(
@@ -90,8 +160,8 @@ def _sorted(lane: list[Any]) -> list[Any]:
     return sorted(lane)
 
 
-for _function in (np.quantile, np.percentile):
-    handles(_function)(partial(_quantile, _function))
+for _name in ("quantile", "percentile"):
+    handles(getattr(np, _name))(partial(_quantile, getattr(np, _name)))
 
 
 @handles(np.median)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy._core import umath  # which has the ufunc `clip` too
 
 from .. import ops
 from ..rule import TABLE, Partial, Primitive, Symbolic, define
+from ..support.advice import STORE, UFUNCS_WITH_RULES, explain_refusal, no_rule
 from ..support.elementwise import elementwise, is_array
 from ..support.masks import MaskedValues, mask_invalid
 from .levels import as_level
@@ -16,11 +19,9 @@ from .levels import as_level
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # By name, so that SciPy's are known without importing it.
-_SCALAR_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{rule.ufunc.__name__: rule for rule in TABLE.values() if rule.ufunc},
-    **{"fabs": ops.absolute, "float_power": ops.power},
-    **{"erf": ops.erf, "erfc": ops.erfc, "expit": ops.sigmoid},
-}
+UFUNCS_WITH_RULES.update({rule.ufunc.__name__: rule for rule in TABLE.values() if rule.ufunc})
+UFUNCS_WITH_RULES.update(fabs=ops.absolute, float_power=ops.power)
+UFUNCS_WITH_RULES.update(erf=ops.erf, erfc=ops.erfc, expit=ops.sigmoid)
 _MASK_OUTSIDE_THEIR_DOMAIN = {np.log, np.sqrt, np.arcsin, np.arccos, np.divide}
 _MASK_OUTSIDE_THEIR_DOMAIN |= {np.log2, np.log10, np.arccosh, np.arctanh}
 _MASK_OUTSIDE_THEIR_DOMAIN |= {np.remainder, np.fmod, np.floor_divide}
@@ -30,7 +31,7 @@ def implements(*names: str) -> Callable[[Function], Function]:
     """Register a function of single numbers for NumPy's or SciPy's ufuncs of these names."""
 
     def register(function: Function) -> Function:
-        _SCALAR_FUNCTIONS.update(dict.fromkeys(names, function))
+        UFUNCS_WITH_RULES.update(dict.fromkeys(names, function))
         return function
 
     return register
@@ -46,7 +47,15 @@ def define_ufunc(
 
 def scalar_function(ufunc: np.ufunc) -> Callable[..., Any] | None:
     """What `ufunc` does to single numbers, plain or not. With two outputs, it gives a pair."""
-    return _SCALAR_FUNCTIONS.get(ufunc.__name__)
+    return UFUNCS_WITH_RULES.get(known_name(ufunc))
+
+
+def known_name(ufunc: np.ufunc) -> str:
+    """Its name, if it is NumPy's or SciPy's. Anybody can make a ufunc that is called `gamma`."""
+    for module in (umath, sys.modules.get("scipy.special")):
+        if getattr(module, ufunc.__name__, None) is ufunc:
+            return str(ufunc.__name__)
+    return ""
 
 
 def array_ufunc(_: object, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -70,7 +79,19 @@ def array_ufunc(_: object, ufunc: np.ufunc, method: str, *inputs: Any, **options
     # NumPy's own loops over objects do the rest with our operators, or raise TypeError.
     if "out" in options:
         options["out"] = tuple(map(_for_numpy, options["out"]))
-    return getattr(ufunc, method)(*map(_for_numpy, inputs), **options)
+    return by_numpy(ufunc, method, list(map(_for_numpy, inputs)), options)
+
+
+def by_numpy(ufunc: np.ufunc, method: str, inputs: Any, options: dict[str, Any]) -> Any:
+    if method == "at" and getattr(inputs[0], "dtype", object) != object:  # noqa: E721
+        raise TypeError(STORE)
+    if not any("O" in kinds for kinds in ufunc.types) and not scalar_function(ufunc):
+        raise TypeError(no_rule(ufunc.__name__))
+    try:
+        return getattr(ufunc, method)(*inputs, **options)
+    except TypeError as error:
+        explain_refusal(error)
+        raise
 
 
 def _mapped(function: Callable[..., Any], ufunc: np.ufunc, inputs: Any) -> Any:

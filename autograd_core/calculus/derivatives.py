@@ -11,14 +11,16 @@ from typing import Any, Literal, NoReturn, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from ..backward import topological_order
 from ..functions import dot
 from ..support.advice import explain_refusal
 from ..support.nonfinite import one_warning
 from ..support.observer import is_nested, nested
 from ..support.origins import Origins, current_origins
+from ..support.sizes import refuse_huge_matrix
 from ..tracing.rows.moves import move
 from ..tracing.rows.rolling import Rolling, current_rolling
-from ..value import Value, next_serial
+from ..value import Value, next_serial, numbers_of
 from .diagonals import stencil_slopes
 from .direction import direction_of
 from .forms import (
@@ -33,11 +35,19 @@ from .forms import (
     reader,
     size_of,
 )
-from .graphs import all_slopes, as_new_node, as_value, slopes_as_numbers, slopes_as_values
+from .graphs import (
+    ReachesOutside,
+    all_slopes,
+    as_new_node,
+    as_value,
+    slopes_as_numbers,
+    slopes_as_values,
+)
 from .leaves import rebuilt, rolled_trace, unroll_for, with_constants_rolled
 from .rolled_slopes import first_slopes, second_slopes, slopes_along
 from .sparse import SparseSlopes, sparse_slopes
 from .structures import explain_lost_names, flatten_variables, numpy_leaves, refuse_shadowed_names
+from .tied import as_slopes, is_for_floats
 
 __all__ = ["Derivative", "Differentiation", "flatten_variables"]
 __all__ += ["grad", "hessian", "hvp", "jacobian", "value_and_grad"]
@@ -57,16 +67,29 @@ class Differentiation:
     is_second_order: bool = field(default=False, kw_only=True)
     inputs: Sequence[Value] = field(default=(), kw_only=True)  # the nodes that `f` was given
 
-    def evaluate(self, as_graph: bool) -> Any:
+    def evaluate(self, as_graph: bool, begun: int = -1) -> Any:
+        """The answer is graph too if it depends on a node from before the serial number `begun`."""
+        try:
+            cells = self._cells(as_graph, begun)
+        except ReachesOutside:
+            if is_for_floats():
+                return self.evaluate(as_graph=False)
+            cells = self._cells(as_graph=True)
+            cells[: len(self.values)] = list(map(as_new_node, self.values))
+            if topological_order(cells[self.start :], begun)[0]._serial < begun:
+                cells = as_slopes(cells)
+            else:
+                cells = np.array(numbers_of([*cells]))
+        return reader(self.form, self.start)(cells)
+
+    def _cells(self, as_graph: bool, begun: int = -1) -> NDArray[Any]:
         spoiled = [value for value in self.values if not math.isfinite(value._number)]
         if spoiled and not is_nested.get():
             slopes_as_numbers(spoiled[:1], [])
         with one_warning(silent=True) if spoiled else nullcontext():
-            slopes = all_slopes(self.targets, self.variables, as_graph, self.is_second_order)
-        values: NDArray[Any] = (
-            boxed(self.values) if as_graph else np.array([x._number for x in self.values])
-        )
-        return reader(self.form, self.start)(np.concatenate([values, slopes]))
+            slopes = all_slopes(self.targets, self.variables, as_graph, self.is_second_order, begun)
+        values = boxed(self.values) if as_graph else np.array([x._number for x in self.values])
+        return np.concatenate([values, slopes])
 
     def first_order(self) -> Differentiation:
         return self
@@ -114,7 +137,7 @@ class SparseDifferentiation(Differentiation):
 
     slopes: SparseSlopes
 
-    def evaluate(self, as_graph: bool) -> Any:
+    def evaluate(self, as_graph: bool, begun: int = -1) -> Any:
         if spoiled := [x for x in self.values[: self.start] if not math.isfinite(x._number)]:
             slopes_as_numbers(spoiled[:1], [])
         numbers = np.array([x._number for x in self.values])
@@ -157,12 +180,13 @@ class Derivative:
         if as_graph and self.sparse:
             self._refuse_values()
         with one_warning():
-            built = self.build(arguments, keywords)
+            begun, built = next_serial(), self.build(arguments, keywords)
             if rolled_trace():
                 built = built.spelled_out()
                 return rebuilt(built.form, list(map(as_new_node, built.values[built.start :])))
             built = built.first_order()
-            return built.evaluate(as_graph or any(x._rule for x in built.variables))
+            as_graph = as_graph or any(x._rule for x in built.variables)
+            return built.evaluate(as_graph, begun if built.variables else -1)
 
     def _refuse_values(self) -> NoReturn:
         raise TypeError(
@@ -254,6 +278,9 @@ class Derivative:
             return Differentiation(
                 values, values, variables, Container(tuple, (NUMBER, form), (0, 1)), 0
             )
+        if not (self.is_gradient or self.sparse):
+            rows = size_of(output_form if self.kind == "jacobian" else form)
+            refuse_huge_matrix(self.kind, rows, size_of(form))
         if self.kind == "jacobian" and isinstance(form, Array):
             form = Array(output_form.shape + form.shape)
         elif self.kind == "hessian" and isinstance(form, Array):

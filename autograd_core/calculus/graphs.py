@@ -28,18 +28,25 @@ from .linearisation import passing_positions, refuse_unless_current
 from .rolled_slopes import first_slopes
 
 
+class ReachesOutside(Exception):
+    """The graph holds a node that is older than the differentiation."""
+
+
 def slopes_as_numbers(
-    outputs: Sequence[Value], xs: Sequence[Value], at_ties: bool = False
+    outputs: Sequence[Value], xs: Sequence[Value], at_ties: bool = False, begun: int = -1
 ) -> list[float]:
     """The derivative of each output with respect to each of `xs`, row by row.
 
-    `at_ties` is for outputs that are derivatives themselves: see support/limits.py.
+    `at_ties` is for outputs that are derivatives themselves: see support/limits.py. A node
+    whose serial number is below `begun` raises `ReachesOutside`.
     """
     since = min((x._serial for x in xs), default=math.inf)
     found: list[float] = []
     limits, trouble, limit = Limits(xs, at_ties), None, None
     for output in outputs:
         order = topological_order([output], since)
+        if order[0]._serial < begun:
+            raise ReachesOutside
         slopes = adjoints(order)
         row = [slopes.get(x, 0.0) for x in xs]
         if not trouble and not all(map(math.isfinite, [output._number, *row])):
@@ -140,10 +147,14 @@ def _is_moved(node: Value) -> bool:
 
 
 def all_slopes(
-    outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool, at_ties: bool = False
+    outputs: Sequence[Value],
+    xs: Sequence[Value],
+    as_graph: bool,
+    at_ties: bool = False,
+    begun: int = -1,
 ) -> NDArray[Any]:
     if not as_graph:
-        return np.array(slopes_as_numbers(outputs, xs, at_ties), dtype=np.float64)
+        return np.array(slopes_as_numbers(outputs, xs, at_ties, begun), dtype=np.float64)
     slopes = [slope for output in outputs for slope in slopes_as_values(output, xs)]
     if not is_nested.get():  # otherwise the outer call has the last word
         numbers = slopes_as_numbers(outputs, xs, at_ties)

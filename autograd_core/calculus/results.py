@@ -41,7 +41,7 @@ def flatten_result(thing: Any) -> tuple[list[Any], Form]:
 
 def flatten_stored(thing: Any, old: Collection[int]) -> tuple[list[Any], Form]:
     """Every container keeps its type. What was there before the call, by its id, stays itself."""
-    if id(thing) in old:
+    if id(thing) in old and type(thing) is not tuple:
         return [], Same(thing)
     is_whole = is_record(thing) and len(getattr(thing, "__dict__", ())) <= len(items_of(thing))
     if type(thing) in (dict, list) or isinstance(thing, tuple) or is_whole:

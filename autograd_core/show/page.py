@@ -12,6 +12,7 @@ from pathlib import Path
 from string import Template
 
 from ..support.lazy import cached_property
+from ..support.suffixes import names_another_format
 from . import picture
 from .text import printable
 
@@ -63,7 +64,7 @@ class Page:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        if Path(path).suffix.lower() in (".svg", ".png", ".pdf"):
+        if names_another_format(path, ".html", ".htm"):
             raise ValueError(f"a page is saved as .html, got {os.fspath(path)!r}")
         Path(path).write_text(self.html, encoding="utf-8")
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 from ..support.lazy import cached_property
+from ..support.suffixes import names_another_format
 from .page import Page, asset
 from .picture import Picture, colour_of
 from .text import printable
@@ -127,7 +127,7 @@ class Player(Page):
         ]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        if Path(path).suffix.lower() in (".svg", ".png", ".pdf"):
+        if names_another_format(path, ".html", ".htm"):
             raise ValueError(
                 f"a stepper is saved as .html, got {os.fspath(path)!r}. For a picture of one "
                 "step, save one of its .frames."

@@ -9,9 +9,9 @@ from __future__ import annotations
 import re
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import FrameType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .callers import is_library
 
@@ -22,19 +22,28 @@ STORE = (
 )
 _FLOAT = (
     "a Value cannot become a float, because its gradient would be lost. To keep the gradient, use "
-    "NumPy's functions or ours (np.exp or autograd_core.exp for math.exp, and so on), and store "
-    "Values in a list or in autograd_core.array(np.zeros(n)), which has dtype=object, not in an "
-    "array of floats. To drop it, use .data."
+    "NumPy's functions or ours (np.exp or autograd_core.exp for math.exp, and so on). Drop "
+    "dtype=float from np.array([...]), and drop .astype(float). Store Values in a list or in "
+    "autograd_core.array(np.zeros(n)), which has dtype=object. If you want no gradient, use .data."
 )
 _PLAIN_ARRAY = (
     "An array made by np.array([...]) or np.asarray, or a pandas column, hides its Values from "
     "us: pass autograd_core.array(...) of it."
+)
+COMPLEX = (
+    "A complex number cannot be differentiated. Carry its real and imaginary parts as two numbers: "
+    "exp(1j * x) is cos(x) and sin(x)."
+)
+LEAST_SQUARES = (
+    "For least squares, factor the matrix as Q @ R, with np.linalg.qr if it is constant or else by "
+    "modified Gram-Schmidt. Then use autograd_core.linalg.solve_triangular(R, Q.T @ b)."
 )
 _ROOT_FINDERS = "brentq|brenth|bisect|ridder|toms748|newton|fsolve|root|root_scalar|fixed_point"
 # The first pattern that matches the call's name gives the advice.
 _REPLACEMENTS = {
     r"scipy\.stats\.": "Use autograd_core.stats, which has SciPy's signatures, or write the "
     "formula with scipy.special's functions.",
+    r"scipy\.linalg\.(lstsq|pinv)": LEAST_SQUARES,
     r"scipy\.linalg\.": "Use autograd_core.linalg: solve, inv, det, slogdet, cholesky, "
     "solve_triangular or norm.",
     r"numpy\.linalg\.": "Use autograd_core.linalg, or make the matrix with "
@@ -42,7 +51,7 @@ _REPLACEMENTS = {
     rf"scipy\.optimize\.({_ROOT_FINDERS})$": "Use autograd_core.root(f, guess) or "
     "root(f, bracket=(a, b)).",
     r"scipy\.sparse\.": "Use A.toarray() @ x, or autograd_core.dot on each row.",
-    r"scipy\.optimize\.": "Use autograd_core.root on the gradient of what is minimised.",
+    r"scipy\.optimize\.": "For a minimum, use autograd_core.root(grad(f), guess).",
     r"scipy\.integrate\.(solve_ivp|odeint)": "Write the steps, such as Runge-Kutta's, as a Python "
     "loop on autograd_core.array(y0).",
     r"scipy\.integrate\.": "Write the rule as a weighted sum, as with np.trapezoid.",
@@ -55,6 +64,8 @@ _REPLACEMENTS = {
     r"": "Write it with the functions that we differentiate, or declare it with "
     "autograd_core.primitive.",
 }
+UFUNCS_WITH_RULES: dict[str, Callable[..., Any]] = {}  # arrays/ufuncs.py fills it
+_ON_THE_WAY = ("numpy", "autograd_core.arrays", "autograd_core.support", "autograd_core.value")
 _OTHERS = ("numpy", "scipy", "pandas")
 _NEEDS_FLOATS = re.compile(
     r"needs a real number, got 0j|not a proper array|"
@@ -72,6 +83,10 @@ def float_advice() -> str:
     return _advice(frame for frame, _ in traceback.walk_stack(sys._getframe())) or _FLOAT
 
 
+def no_rule(name: str) -> str:
+    return f"{name} has no derivative rule here: declare it with autograd_core.primitive."
+
+
 def explain_refusal(error: Exception) -> None:
     """Raise a clearer error, if `error` is another library's refusal of `Value`s."""
     if "autograd_core" in str(error) or not _NEEDS_FLOATS.search(str(error)):
@@ -81,10 +96,10 @@ def explain_refusal(error: Exception) -> None:
     if not advice and "Cannot cast ufunc" in str(error) and "output" in str(error):
         advice = STORE
     if not advice and (ufunc := re.search(r"ufunc '(\w+)' not supp|callable (\w+) m", str(error))):
-        advice = (
-            f"{ufunc[1] or ufunc[2]} cannot take these Values. {_PLAIN_ARRAY} If we have no rule "
-            "for the function, declare it with autograd_core.primitive."
-        )
+        name = ufunc[1] or ufunc[2]
+        advice = no_rule(name)
+        if name in UFUNCS_WITH_RULES:
+            advice = f"{name} cannot take these Values. {_PLAIN_ARRAY}"
     if advice:
         kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(f"{advice} ({error})") from error
@@ -94,6 +109,15 @@ def refuse_early() -> None:
     """Raise now, if the call in progress would go on to fail where we have no say."""
     if _ALWAYS_REFUSED.match(advice := float_advice()):
         raise TypeError(advice)
+
+
+def refuse_searches() -> None:
+    """SciPy's searches in pure Python would run on `Value`s, and give the slope of their steps."""
+    frame = sys._getframe(2)
+    while (module := frame.f_globals.get("__name__", "")).startswith(_ON_THE_WAY) and frame.f_back:
+        frame = frame.f_back
+    if module.startswith("scipy.optimize"):
+        raise TypeError(float_advice())
 
 
 def no_array_struct(_: object) -> NoReturn:

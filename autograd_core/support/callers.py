@@ -7,6 +7,7 @@ import opcode
 import sys
 import warnings
 from types import FrameType
+from typing import cast
 
 LIBRARIES = ("autograd_core", "numpy", "contextlib")
 _LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_NAME")
@@ -16,12 +17,14 @@ def is_library(frame: FrameType, libraries: tuple[str, ...] = LIBRARIES) -> bool
     return frame.f_globals.get("__name__", "").partition(".")[0] in libraries
 
 
-def is_called_by(*libraries: str) -> bool:
+def calling_module() -> str:
+    """Whose code called ours, directly or through NumPy."""
+    return cast(str, _user_frame(LIBRARIES)[0].f_globals.get("__name__", ""))
+
+
+def is_called_by(library: str) -> bool:
     """Nothing else tells: pandas, for one, hands over its columns as bare arrays."""
-    frame = sys._getframe(2)
-    while frame.f_back and is_library(frame):
-        frame = frame.f_back
-    return is_library(frame, libraries)
+    return calling_module().partition(".")[0] == library
 
 
 def instruction_at(frame: FrameType) -> str:

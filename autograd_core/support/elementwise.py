@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from .advice import COMPLEX
 from .labels import aligned, is_labelled, keeping_missing, labelled_like
 from .long_arrays import offer
 from .masks import mask_invalid, masked
 from .observer import OBSERVERS
+from .sizes import refuse_huge_broadcast
 from .value_array import adopted
 
 
@@ -24,7 +26,7 @@ def elementwise(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
     """Map `function` over broadcast arrays. The result is float64 unless it holds `Value`s."""
     if OBSERVERS and (rolled := offer(elementwise, function, operands)) is not NotImplemented:
         return rolled
-    operands = aligned(operands)
+    refuse_huge_broadcast(operands := aligned(operands))
     arrays = np.broadcast_arrays(*[np.asarray(operand, dtype=object) for operand in operands])
     shape = arrays[0].shape
     if masks := [np.ma.getmaskarray(x) for x in operands if np.ma.isMaskedArray(x)]:
@@ -48,6 +50,8 @@ def elementwise(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
 
 def operate_on_array(rule: Any, number: Any, array: Any, reflected: bool) -> Any:
     """`number * array` and its kin, for the arrays whose own operators mishandle objects."""
+    if isinstance(array, complex | np.complexfloating):
+        raise TypeError(COMPLEX)
     is_scaled_matrix = isinstance(array, np.matrix) and rule.ufunc is np.multiply
     if not (np.ma.isMaskedArray(array) or is_scaled_matrix):
         return NotImplemented

@@ -78,6 +78,6 @@ def adopted(result: Any) -> Any:
 
 def disowned(thing: Any) -> Any:
     """The reverse of `adopted`, for NumPy's own code."""
-    if type(thing) is ValueArray:
+    if isinstance(thing, ValueArray):
         return thing.view(np.ndarray)
     return type(thing)(map(disowned, thing)) if type(thing) in (list, tuple) else thing

@@ -21,6 +21,8 @@ _ROWS_TO_INSPECT = 32
 
 
 def explain_divergence(epoch: int, suspects: Sequence[tuple[int, Value]], task: Task) -> str:
+    if doubt := task.objective.doubt:
+        return f"training stopped in epoch {epoch}, since {doubt} Or start from other weights."
     cause = "the numbers grew until they overflowed"
     for row, loss in suspects:
         if details := [f.detail for f in _findings(loss) if f.kind == "non-finite"]:

@@ -14,12 +14,14 @@ from autograd_core.tracing.checking.rehearsal import glimpse
 from autograd_core.tracing.checks import failing_rows, split_checks
 from autograd_core.tracing.recorder import TraceTooLarge
 from autograd_core.tracing.tape import Structure, Tape, Untraceable
+from autograd_core.value import numbers_of
 
 from ..data import Samples
 from ..prediction import is_about_an_index
 from .engines import Task
 
 _ROWS_WORTH_A_TRACE = 256
+_TOO_FAR = 10.0
 
 
 def refuse_bad_rows_early(task: Task, validation: Samples | None) -> None:
@@ -36,12 +38,18 @@ def refuse_bad_rows_early(task: Task, validation: Samples | None) -> None:
 def warn_if_badly_scaled(task: Task, tape: Tape | None) -> bool:
     """Returns whether it warned. Indices and class numbers may be of any size."""
     samples, large = task.samples, task.samples.large_columns
-    whole = {column for column in large if not (samples.X[:, column] % 1.0).any()}
-    if whole and (tape := tape or _probe(task)):
+    whole = {column for column in large if not (samples.column(column) % 1.0).any()}
+    if whole or max(large, default=0) >= samples.X.shape[1]:
+        tape = tape or _probe(task)
+    # A model that scales its own output starts at about the size of its targets.
+    output = max(map(abs, numbers_of(task.objective.watch.outputs)), default=0.0) if large else 0.0
+    large = [i for i in large if i < samples.X.shape[1] or samples.scales[i] > _TOO_FAR * output]
+    if tape and large:
         has_slope = _reaches_the_loss(tape.structure)
         large = [column for column in large if column not in whole or has_slope[column]]
-    elif task.objective.run.gives_ints:  # it indexes a list, which no trace can follow
-        large = [column for column in large if column not in whole]
+    else:  # with no trace, y's may be class numbers, and X's may index a list
+        first_exempt = 0 if task.objective.run.gives_ints else samples.X.shape[1]
+        large = [column for column in large if column not in whole or column < first_exempt]
     samples.warn_of_scale(large)
     return bool(large)
 

@@ -165,13 +165,11 @@ class NativeEngine:
         self._last: tuple[Samples, int, Any] | None = None  # sample, and weights that it met
         if any(map(attrgetter("_rule"), self.tape.live)):
             raise Untraceable("uses a Value that was computed before the call")
-        loss, checks = split_checks(self.tape)
+        loss, self._checks = split_checks(self.tape)
         n_checks = len(self.tape.structure.outputs) - 1
-        self._has_checks_of_weights = len(checks.structure.outputs) < n_checks
-        for part in [samples, validation] if validation else [samples]:
-            for row in failing_rows(checks, part.arrays):
-                task.objective.at(part, row)  # raises the eager error
-                raise Untraceable(CATCHES_REFUSAL)
+        self._has_checks_of_weights = len(self._checks.structure.outputs) < n_checks
+        self._parts = [samples, validation] if validation else [samples]
+        self._check_rows()
         self.descent = Descent(
             loss,
             [array.shape[1] for array in self._data],
@@ -185,11 +183,17 @@ class NativeEngine:
         self.descent.set_memory(optimizer.memory, optimizer.steps)
         self.snapshot, self.restore = self.descent.snapshot, self.descent.restore
 
+    def _check_rows(self) -> None:
+        for part in self._parts:
+            for row in failing_rows(self._checks, part.arrays):
+                self.task.objective.at(part, row)  # raises the eager error
+                raise Untraceable(CATCHES_REFUSAL)
+
     def _trace_loss(self, is_compared: bool = False) -> Tape:
         task, first = self.task, self.task.samples.cells(0)
         roots = task.objective.model, task.objective.loss
         traced = trace_one_path(task.sample_loss, first, *roots, is_compared=is_compared)
-        task.objective.run.logs = traced.stores
+        task.objective.run.logs, self.meets_a_pole = traced.stores, traced.meets_a_pole
         return traced.tape
 
     def _trace_update(self) -> Tape:
@@ -210,13 +214,13 @@ class NativeEngine:
         """Take in what a callback did to the numbers. False if it changed the computation too."""
         try:
             tape, update = self._trace_loss(), self._trace_update()
+            if not tape.same_as(self.tape) or update.structure != self.descent.update.structure:
+                return False
+            self._check_rows()
         except Untraceable:
             return False
-        if not tape.same_as(self.tape) or update.structure != self.descent.update.structure:
-            return False
-        self.descent.read_values()
         self.descent.use_update(update)
-        self.descent.set_memory(self.task.optimizer.memory, self.task.optimizer.steps)
+        self.resume_on(self.task.samples)
         return True
 
     def resume_on(self, samples: Samples) -> None:

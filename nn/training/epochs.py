@@ -22,6 +22,7 @@ from autograd_core.tracing.tape import (
 
 from ..history import DivergenceError, History
 from ..prediction import is_about_an_index, logs_of, warn_of_eager_run
+from ..settings import Setting, restore, settings_of
 from . import advice
 from .columns import refuse_bad_rows_early, warn_if_badly_scaled
 from .engines import EagerEngine, Engine, NativeEngine, State, Task
@@ -42,10 +43,21 @@ class Training:
         if tape is None:
             refuse_bad_rows_early(task, held_out.samples if held_out else None)
         self._is_badly_scaled = warn_if_badly_scaled(task, tape)
-        self._checkpoint = self.engine.snapshot()
-        self._best: State | None = None
+        if isinstance(self.engine, NativeEngine) and self.engine.meets_a_pole:
+            task.objective.gradient_of(task.objective.at(task.samples, 0), task.optimizer.params)
+            if task.objective.doubt:  # compiled code would take it for 0, and never move
+                raise DivergenceError(advice.explain_divergence(0, [], task), self.history)
+        self._settings: dict[str, Setting] = {}  # the model's, as of the checkpoint
+        self._take_checkpoint(is_edited=True)
+        self._best: tuple[State, dict[str, Setting]] | None = None
         self._best_loss, self._best_epoch = math.inf, -1
         self._recorded: list[Value] | None = None
+
+    def _take_checkpoint(self, is_edited: bool = False) -> None:
+        """Compiled code changes nothing that `forward` reads, but for the weights."""
+        self._checkpoint = self.engine.snapshot()
+        if isinstance(self.engine, EagerEngine) or (is_edited and self.patience):
+            self._settings = settings_of(self.task.objective.model)
 
     def _start_engine(self, native: bool) -> Engine:
         task, reason = self.task, None
@@ -89,6 +101,9 @@ class Training:
         try:
             yield
             self.engine.leave_stores()
+        except BaseException:
+            restore(self.task.objective.model, self._settings)
+            raise
         finally:
             self.engine.restore(self._checkpoint)
             self.engine.state().write_to(self.task.optimizer)
@@ -109,10 +124,10 @@ class Training:
             raise DivergenceError(advice.explain_divergence(epoch, suspects, self.task), history)
         if self.held_out:
             history.val_loss.append(engine.mean_loss(self.held_out.samples, self.held_out.rows))
-            if self.patience and history.val_loss[-1] < self._best_loss:
-                self._best_loss, self._best_epoch = history.val_loss[-1], epoch
-                self._best = engine.state()
-        self._checkpoint = engine.snapshot()
+        self._take_checkpoint()
+        if self.patience and history.val_loss[-1] < self._best_loss:
+            self._best_loss, self._best_epoch = history.val_loss[-1], epoch
+            self._best = engine.state(), self._settings
         history.loss.append(loss_sum / len(order))
         for loss, weights in updates:
             history.update_loss.append(loss)
@@ -163,10 +178,12 @@ class Training:
                 )
         finally:
             optimizer.params = trained
-        engine = self.engine
-        if isinstance(engine, NativeEngine) and not engine.catch_up():
-            engine = self._start_engine(native=True)
-        self.engine, self._checkpoint = engine, engine.snapshot()
+        self.task.samples.read_again()
+        if self.held_out and self.held_out.samples is not self.task.samples:
+            self.held_out.samples.read_again()
+        if isinstance(self.engine, NativeEngine) and not self.engine.catch_up():
+            self.engine = self._start_engine(native=True)
+        self._take_checkpoint(is_edited=True)
         return not isinstance(verdict, bool | np.bool_) or bool(verdict)
 
     @property
@@ -177,4 +194,5 @@ class Training:
 
     def restore_best(self) -> None:
         if self._best:
-            self._best.write_to(self.task.optimizer)
+            self._best[0].write_to(self.task.optimizer)
+            restore(self.task.objective.model, self._best[1])

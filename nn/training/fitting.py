@@ -106,7 +106,7 @@ def fit(
     random = generator(seed)
     samples = Samples.of(X, y, sample_weight)
     refuse_reordered(samples.columns, model._fitted_columns, whose="an earlier fit's")
-    samples, rows, held_out = split(samples, validation, random if shuffle else None)
+    samples, rows, held_out = split(samples, validation, shuffle)
     if held_out and not samples.columns:
         refuse_reordered(held_out.samples.columns, model._fitted_columns, "validation X")
 

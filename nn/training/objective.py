@@ -10,6 +10,7 @@ from typing import Any
 from autograd_core import Value, ops
 from autograd_core.backward import adjoints, topological_order
 from autograd_core.rule import as_operand
+from autograd_core.support.limits import Limits
 from autograd_core.support.observer import nested
 
 from ..data import Samples
@@ -27,6 +28,7 @@ class Objective:
     y_is_flat: bool
     watch: WeightWatch
     run: RowRunner = field(default_factory=RowRunner)
+    doubt: str | None = None  # why the latest gradient is nan, if it is a limit
 
     def __call__(self, x: list[Any], target: list[Any] | None) -> Value:
         """With no target, what the model returns is the loss."""
@@ -69,7 +71,10 @@ class Objective:
         self.watch.see(order)
         self.watch.see_late_weights(order)
         slopes = adjoints(order)
-        return [slopes.get(parameter, 0.0) for parameter in parameters]
+        row, self.doubt = Limits(parameters).settled(
+            [slopes.get(x, 0.0) for x in parameters], slopes
+        )
+        return row
 
 
 def _own_loss(outputs: list[Any]) -> Any:

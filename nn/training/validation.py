@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograd_core.tracing.tape import Slots
 
@@ -14,6 +15,8 @@ from ..data import Samples
 from ..frames import refuse_reordered
 from ..nesting import Shape, is_many
 
+_SPLIT_SEED = 271828
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -21,13 +24,33 @@ class HeldOut:
     rows: Slots
 
 
+@dataclass(frozen=True)
+class Chosen:
+    """Which rows to hold out, as a mask."""
+
+    is_held: NDArray[np.bool_]
+
+
+def stratified(classes: NDArray[Any], fraction: float, seed: int) -> Chosen | float:
+    """That fraction of each class. Even a rare one is on both sides, if it has three rows."""
+    fraction = number_from_zero("validation_fraction", fraction, below=1)
+    is_held, random = np.zeros(len(classes), bool), np.random.default_rng(seed)
+    for label in np.unique(classes):
+        rows = random.permutation(np.flatnonzero(classes == label))
+        count = max(round(fraction * len(rows)), len(rows) > 2 and fraction > 0)
+        is_held[rows[: min(count, len(rows) - 1)]] = True
+    return Chosen(is_held) if is_held.any() else fraction
+
+
 def split(
-    samples: Samples, validation: Any, random: np.random.Generator | None
+    samples: Samples, validation: Any, shuffle: bool
 ) -> tuple[Samples, Slots, HeldOut | None]:
     """The samples, the rows of them to train on, and those to validate on. None is copied."""
     rows = np.arange(len(samples.X), dtype=np.int64)
     if validation is None:
         return samples, rows, None
+    if isinstance(validation, Chosen):
+        return samples, rows[~validation.is_held], HeldOut(samples, rows[validation.is_held])
     if is_many(validation):
         other = _read_like(samples, validation)
         if samples.weights is not None or other.weights is not None:  # one program runs both
@@ -39,8 +62,10 @@ def split(
             f"validation={validation} holds out {count} of {len(rows)} rows, but training and "
             "validation each need at least one"
         )
-    if random:
-        random.shuffle(rows)
+    if shuffle:
+        # Always the same, or a second `fit` would validate on rows that the first trained on.
+        # NumPy promises never to change this generator's numbers.
+        np.random.RandomState(_SPLIT_SEED).shuffle(rows)
     return samples, np.sort(rows[:-count]), HeldOut(samples, np.sort(rows[-count:]))
 
 

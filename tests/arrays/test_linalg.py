@@ -22,7 +22,8 @@ values = np.frompyfunc(Value, 1, 1)
 
 
 def numbers(result):
-    return np.vectorize(lambda x: (x + Value(0)).data, [float])(np.asarray(result, object))
+    cells = np.asarray(result, object)
+    return np.reshape([(x + Value(0)).data for x in cells.flat], cells.shape)
 
 
 def mixed(a):

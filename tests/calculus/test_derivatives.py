@@ -142,4 +142,4 @@ def test_derivatives_pickle():
 def test_a_call_that_needs_floats_says_what_to_write_instead():
     with pytest.raises(TypeError) as caught:
         grad(lambda x: np.spacing(np.array([x])))(1.0)
-    assert "autograd_core.primitive" in str(caught.value)
+    assert "autograd_core.array" in str(caught.value)

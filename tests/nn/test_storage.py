@@ -64,7 +64,7 @@ def test_the_users_own_code_needs_into(build, path):
 
 def test_into_must_match(path):
     nn.save(nn.MLP(2, [3, 1], "tanh"), path)
-    with pytest.raises(ValueError, match="shape"):
+    with pytest.raises(ValueError, match=r"\[2, 3, 1\].*\[2, 4, 1\]"):
         nn.load(path, into=nn.MLP(2, [4, 1], "tanh"))
     with pytest.raises(ValueError, match="tanh.*relu"):
         nn.load(path, into=nn.MLP(2, [3, 1], "relu"))
@@ -111,7 +111,7 @@ def layer(widths, activations=("relu",)):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": "2"}, "version is 2.*Upgrade"),
+        ({"format_version": "3"}, "version is 3.*Upgrade"),
         ({"architecture": layer([10**9, 10**9])}, "contradict"),
         ({"architecture": layer([2, "3"])}, "damaged"),
         ({"architecture": layer([2, 3], ["os.system"])}, "damaged"),

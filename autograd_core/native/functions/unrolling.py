@@ -14,8 +14,10 @@ from .attempt import Kept, Setback, attempt
 from .call import Call
 
 _ADVICE = (
-    "Whole-array NumPy, such as X @ p on plain arrays, compiles in the time of one row. Loops over "
-    "rows, pandas objects, X.dot(p), and traced numbers in a list or np.asarray do not."
+    "If each row needs the one before, as in a recurrence, the loop is right as it is: only "
+    "tracing it is slow, and a very long one must be compiled a part at a time. Where rows are "
+    "independent, whole-array NumPy, such as X @ p on plain arrays, compiles in the time of one "
+    "row. Loops, pandas objects, X.dot(p), and traced numbers in a list or np.asarray do not."
 )
 
 

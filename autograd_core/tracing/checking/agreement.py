@@ -21,7 +21,7 @@ from ..tape import Floats
 DISAGREES = "gives another answer on traced numbers than on floats, as a test of type may make it"
 DOUBLE_ROUNDING, _SINGLE_ROUNDING = 2.0**-50, 2.0**-21  # a few units in the last place
 _CLOSE = 2.0**10  # times that: near enough to need no closer look
-_MARGIN, _TRIALS = 2.0**8, 2
+_MARGIN, _TRIALS = 2.0**8, 4
 _LARGEST_INDEX = 2.0**31
 
 
@@ -56,9 +56,9 @@ def agrees(
     is_single = bool(recorder.origins.flags & SINGLE) or uses_singles()
     rounding = _SINGLE_ROUNDING if is_single else DOUBLE_ROUNDING
     allowed = (_CLOSE if not is_single else _MARGIN) * rounding * abs(found)
-    for seed in range(_TRIALS):
+    for trial in range(_TRIALS):  # in opposite pairs, since a clip may hide one of the two
         with np.errstate(all="ignore"):
-            moved = abs(_with_noise(recorder, nodes, rounding, seed) - found)
+            moved = abs(_with_noise(recorder, nodes, rounding * (-1) ** trial, trial // 2) - found)
             allowed = allowed + _MARGIN * np.where(np.isnan(moved), np.inf, moved)
         if are_close(found, expected, allowed):
             return True

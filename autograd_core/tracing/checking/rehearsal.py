@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import ops
 from ...support.origins import SINGLE
 from ...value import Value, numbers_of
 from ..leftovers import Leftovers
@@ -21,10 +23,13 @@ from ..tape import Untraceable
 from ..trace import Recording, Trace, Traceable, collector_paused, record
 from .agreement import DISAGREES, agrees, has_singles, on_floats
 
+_WITHOUT_POLES = {ops.add, ops.subtract, ops.multiply, ops.DOT, ops.TOTAL, ops.TAKE, ops.relu}
+
 
 @dataclass(frozen=True)
 class Rehearsed(Trace):
     stores: Sequence[Log] = ()  # where the function may leave something after each sample
+    meets_a_pole: bool = False  # whether a partial was not finite, at these numbers
 
 
 @collector_paused()
@@ -69,7 +74,9 @@ def trace(
     for place in scratch:
         place.restore()
     may_store = stores or scratch or watch.unseen_stores([])
-    return Rehearsed(**vars(traced), stores=list(watch.reach.logs.values()) if may_store else ())
+    logs = list(watch.reach.logs.values()) if may_store else ()
+    slopes = [sum(x.partials) for x in recording.recorder.made if x._rule not in _WITHOUT_POLES]
+    return Rehearsed(**vars(traced), stores=logs, meets_a_pole=not math.isfinite(sum(slopes)))
 
 
 @collector_paused()

@@ -50,6 +50,7 @@ class Mentions:
     imports: set[str] = field(default_factory=set)
     # For each name, where a None that it is called with would come from: see `_first_argument`.
     first_arguments: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    keys: set[tuple[str, Any]] = field(default_factory=set)  # of each read: "k" in d["k"], or ...
     asks_for_bools: bool = False  # as `x is True` and `case True` do
     asks_for_identity: bool = False  # as `a is b` does
 
@@ -83,6 +84,10 @@ def _scan(code: CodeType, found: Mentions, stored: set[tuple[str, str]]) -> None
             uses = writes.get(i) or {CALL if is_called and is_attribute else READ}
             # Reading back what this call has stored says nothing of what was there before.
             names[x.argval] |= {Use("store")} if _target(steps, i) in known else uses
+            if i not in writes:
+                is_item = steps[i + 1].opname in _CONSTANTS and _is_subscript(steps[i + 2])
+                key = steps[i + 1].argval if is_item else ...
+                found.keys.add((x.argval, key if type(key) is str else ...))
             found.first_arguments[x.argval].add(_first_argument(steps[i + 1 : i + 8]))
         elif x.opname == "MATCH_CLASS":  # a pattern reads attributes as `getattr` does
             found.globals["getattr"].add(READ)

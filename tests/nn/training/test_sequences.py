@@ -72,7 +72,8 @@ def test_validation_with_no_y_and_with_weights(engine):
 def test_a_weight_of_zero_silences_an_infinite_loss(engine):
     models = [nn.Neuron(1, "identity", seed=0) for _ in range(2)]
     options = {"method": "batch", "reduction": "sum", "epochs": 2, "engine": engine}
-    nn.fit(models[0], [1, 2], [1, 1e200], sample_weight=[1, 0], **options)
+    with pytest.warns(UserWarning, match="typical size"):
+        nn.fit(models[0], [1, 2], [1, 1e200], sample_weight=[1, 0], **options)
     nn.fit(models[1], [1], [1], **options)
     assert models[0].to_vector() == pytest.approx(models[1].to_vector(), rel=1e-14)
 
