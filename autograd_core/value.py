@@ -256,6 +256,8 @@ class Value(Node):
         return bool(self != 0.0)
 
     def __float__(self) -> NoReturn:
+        if origins := current_origins.get():
+            origins.note_refusal(self)
         raise TypeError(float_advice())
 
     def __format__(self, spec: str) -> str:

@@ -183,7 +183,10 @@ class _Walk:
             elif (
                 new := self.over(entry, join(path, name), every if is_read else None)
             ) is not entry:
-                object.__setattr__(thing, name, new)
+                if name in slots_of(kind):
+                    object.__setattr__(thing, name, new)
+                else:  # past any property, and any frozen dataclass's refusal
+                    vars(thing)[name] = new
 
 
 def _is_holder(thing: Any) -> bool:
@@ -225,7 +228,13 @@ def _methods(kind: type, names: Collection[str]) -> list[FunctionType]:
     found = [vars(base)[name] for base in kind.__mro__ for name in vars(base).keys() & names]
     for wrapping in ("fget", "func", "__func__"):  # a property, a cached one, a static method
         found = [getattr(x, wrapping, x) for x in found]
-    return list(filter(_is_users, [inspect.unwrap(x) if callable(x) else x for x in found]))
+    found = [inspect.unwrap(x) if callable(x) else x for x in found]
+    return [x for x in found if _is_users(x) or (type(x) is FunctionType and _is_numerical(x))]
+
+
+def _is_numerical(method: FunctionType) -> bool:
+    """As is a fitted scaler's `transform`, which reads its `mean_`."""
+    return package_of(method) in ("numpy", "scipy", "sklearn")
 
 
 def _is_users(thing: Any) -> TypeGuard[FunctionType]:

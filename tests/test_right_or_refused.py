@@ -126,6 +126,7 @@ def test_tanh_is_silent_where_numpy_is(wrap):
         (grad(lambda x: (x[:, None] - x).sum()), 20_000),
         (grad(lambda x: np.outer(x, x).sum()), 20_000),
         (grad(lambda x: np.diag(x).sum()), 20_000),
+        (grad(lambda x: np.tile(x, (20_000, 1)).sum()), 20_000),
         (grad(lambda x: (x[:, None] @ x[None]).sum()), 20_000),
     ],
 )
@@ -133,6 +134,12 @@ def test_huge_results_are_refused(f, n, wrap):
     with pytest.raises(ValueError, match="limit"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         wrap(f)(np.ones(n))
+
+
+@pytest.mark.filterwarnings("ignore:.*number by number")
+def test_a_huge_result_is_not_left_to_the_plain_call():
+    with pytest.raises(ValueError, match="50,000 x 50,000"):
+        jit(lambda x: x[:, None] - x)(np.ones(50_000))
 
 
 @pytest.mark.parametrize(
@@ -166,3 +173,21 @@ def test_a_search_in_forward_is_refused(engine):
 
     with pytest.raises(TypeError, match=r"autograd_core\.root"):
         nn.fit(Lowest(), [[1.0]], [1.0], epochs=1, engine=engine)
+
+
+def test_a_swallowed_refusal_is_not_a_zero_slope(wrap):
+    def guarded(w):
+        try:
+            return math.log(w)
+        except Exception:
+            return 1e10
+
+    def either(w):
+        try:
+            return math.log(w)
+        except TypeError:
+            return w.log()
+
+    with pytest.raises(TypeError, match="caught"):
+        wrap(grad(guarded))(2.0)
+    assert grad(either)(2.0) == 0.5

@@ -21,6 +21,11 @@ _ANY_ARRAY = np.empty(0)
 # For the functions that make a large array out of small ones.
 _RESULT_SHAPES: dict[Any, Callable[..., list[int]]] = {
     **dict.fromkeys([np.outer, np.kron], lambda *arrays: [x.size for x in arrays[:2]]),
+    np.tile: lambda x=_ANY_ARRAY, reps=1: [x.size, int(np.prod(reps))],
+    np.repeat: lambda x=_ANY_ARRAY, counts=1, *_: [
+        x.size,
+        int(np.sum(counts) / (np.size(counts) or 1)),
+    ],
     np.meshgrid: lambda *axes: [x.size for x in axes],
     np.diag: lambda x=_ANY_ARRAY, *_: [x.size] * (3 - x.ndim),
 }

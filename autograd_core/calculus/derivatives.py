@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..backward import topological_order
 from ..functions import dot
-from ..support.advice import explain_refusal
+from ..support.advice import FLOAT, explain_refusal
 from ..support.nonfinite import one_warning
 from ..support.observer import is_nested, nested
 from ..support.origins import Origins, current_origins
@@ -263,6 +263,8 @@ class Derivative:
             raise
         outputs, output_form = flatten_long(result, f"{self.kind} of a function's result")
         values = list(map(as_value, outputs))
+        if origins.refused:
+            _refuse_if_swallowed(origins.refused, values, variables)
         if self.kind != "jacobian" and size_of(output_form) != 1:
             raise TypeError(
                 f"{self.kind} needs a function that returns one number, got shape "
@@ -302,6 +304,16 @@ class Derivative:
             entries = list(map(as_value, found.entries))
             return SparseDifferentiation(values + entries, [], [], found.form, len(values), found)
         return built
+
+
+def _refuse_if_swallowed(
+    refused: list[tuple[Value, str]], values: list[Value], variables: list[Value]
+) -> None:
+    """An `except` that stands guard for an optimiser would turn our refusal into a slope of 0."""
+    used = set(topological_order(values))
+    for node, line in refused:
+        if node not in used and not set(variables).isdisjoint(topological_order([node])):
+            raise TypeError(f"the function caught this error at {line}, and went on: {FLOAT}")
 
 
 def grad(f: Callable[..., Any], wrt: int | tuple[int, ...] = 0) -> Callable[..., Any]:

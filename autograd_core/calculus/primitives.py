@@ -12,7 +12,7 @@ from ..support.lazy import cached_property
 from ..support.nonfinite import MissingPartial
 from ..support.observer import current_observer, is_nested
 from ..support.origins import following
-from ..tracing.recorder import TraceTooLarge
+from ..support.sizes import TraceTooLarge
 
 
 def primitive(

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 from ..functions import Number, total
 from ..support.callers import user_line
-from ..tracing.recorder import MAX_OPERATIONS, TraceTooLarge
+from ..support.sizes import TraceTooLarge
+from ..tracing.recorder import MAX_OPERATIONS
 from ..tracing.rows.moves import move
 from ..tracing.rows.rolling import Rolling
 from ..value import Value

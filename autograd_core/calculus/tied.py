@@ -21,7 +21,7 @@ from ..value import Value, next_serial, numbers_of
 # Nothing that these return could pass for part of a graph.
 _TAKE_FLOATS = (
     *("scipy.optimize", "scipy.integrate._ivp", "scipy.integrate._odepack_py"),
-    *("matplotlib", "mpl_toolkits"),
+    *("matplotlib", "mpl_toolkits", "numpy.testing"),
 )
 
 
@@ -33,6 +33,13 @@ class Tied(Value):
 
     def __float__(self) -> float:  # type: ignore[override]
         return self.data if is_for_floats() else super().__float__()
+
+    @property
+    def __array_struct__(self) -> Any:
+        """What `np.asarray` looks for. If it finds none, it makes an array of objects."""
+        if is_for_floats():
+            return np.array(self.data).__array_struct__
+        raise AttributeError("__array_struct__")
 
     def __reduce__(self) -> tuple[Any, ...]:
         rebuild, (_, *parts), state = super().__reduce__()

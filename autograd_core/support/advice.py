@@ -20,7 +20,7 @@ STORE = (
     "y = y + ... for y += ..., or start from autograd_core.array(np.zeros(n)), which has "
     "dtype=object."
 )
-_FLOAT = (
+FLOAT = (
     "a Value cannot become a float, because its gradient would be lost. To keep the gradient, use "
     "NumPy's functions or ours (np.exp or autograd_core.exp for math.exp, and so on). Drop "
     "dtype=float from np.array([...]), and drop .astype(float). Store Values in a list or in "
@@ -80,7 +80,7 @@ _ALWAYS_REFUSED = re.compile(
 
 def float_advice() -> str:
     """The message for a `Value` that is being asked to become a float."""
-    return _advice(frame for frame, _ in traceback.walk_stack(sys._getframe())) or _FLOAT
+    return _advice(frame for frame, _ in traceback.walk_stack(sys._getframe())) or FLOAT
 
 
 def no_rule(name: str) -> str:
@@ -89,7 +89,11 @@ def no_rule(name: str) -> str:
 
 def explain_refusal(error: Exception) -> None:
     """Raise a clearer error, if `error` is another library's refusal of `Value`s."""
-    if "autograd_core" in str(error) or not _NEEDS_FLOATS.search(str(error)):
+    if (
+        isinstance(error, MemoryError)
+        or "autograd_core" in str(error)
+        or not _NEEDS_FLOATS.search(str(error))
+    ):
         return
     inner = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     advice = _advice([*reversed(inner), *[x for x, _ in traceback.walk_stack(inner[0])]])

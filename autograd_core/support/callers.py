@@ -7,7 +7,6 @@ import opcode
 import sys
 import warnings
 from types import FrameType
-from typing import cast
 
 LIBRARIES = ("autograd_core", "numpy", "contextlib")
 _LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_NAME")
@@ -19,12 +18,17 @@ def is_library(frame: FrameType, libraries: tuple[str, ...] = LIBRARIES) -> bool
 
 def calling_module() -> str:
     """Whose code called ours, directly or through NumPy."""
-    return cast(str, _user_frame(LIBRARIES)[0].f_globals.get("__name__", ""))
+    frame = sys._getframe(1)
+    while True:
+        module: str = frame.f_globals.get("__name__", "")
+        if not (frame.f_back and is_library(frame)) or module.startswith("numpy.testing"):
+            return module
+        frame = frame.f_back
 
 
-def is_called_by(library: str) -> bool:
+def is_called_by(*libraries: str) -> bool:
     """Nothing else tells: pandas, for one, hands over its columns as bare arrays."""
-    return calling_module().partition(".")[0] == library
+    return calling_module().partition(".")[0] in libraries
 
 
 def instruction_at(frame: FrameType) -> str:

@@ -9,6 +9,7 @@ judged like ours. Compiled code is judged in the same way, in native/functions/d
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain, compress
 from math import copysign, isfinite, isinf, nan
 from operator import not_
@@ -30,10 +31,16 @@ Edges = Mapping["Value", list[tuple["Value", float]]]  # each node's inputs, wit
 
 def nudged(numbers: Any, step: float) -> Any:
     """Each moves by a share of its own along the last axis, so that no two moves cancel."""
-    shares = 1.0 + np.sin(np.arange(1, 1 + np.shape(numbers)[-1])) / 2.0
-    return numbers + step * shares * np.where(
-        np.isfinite(numbers) & (numbers != 0), abs(numbers), 1
-    )
+    moves = np.abs(numbers, dtype=float)
+    moves[~np.isfinite(moves) | (moves == 0.0)] = 1.0
+    moves *= _shares(moves.shape[-1])
+    moves *= step
+    return np.add(moves, numbers, out=moves)
+
+
+@lru_cache(maxsize=2)
+def _shares(count: int) -> Any:
+    return 1.0 + np.sin(np.arange(1, 1 + count)) / 2.0
 
 
 class Sides(NamedTuple):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from .callers import is_called_by, user_line
 from .per_thread import PerThread
 
 # A node has the flags of all its operands. A Python float has none.
@@ -26,10 +27,16 @@ class Origins:
         self.is_all_numpy = False  # spares the search, where every variable came in an array
         self.variables: list[Any] = []  # of every differentiation so far
         self.depth, self.is_second_order = 0, False  # of those in progress; whether any was inner
+        self.refused: list[tuple[Any, str]] = []  # nodes that the user's line wanted as floats
         self._unread: list[tuple[Iterable[Any], int]] = []
         self._own: dict[int, int] = {}  # by serial number, as marked
         self._found: dict[int, int] = {}
         self._spans: list[int] = []  # of the serial numbers that NumPy's calls made: start, stop
+
+    def note_refusal(self, node: Any) -> None:
+        """A library often tries for a float, and rightly goes on without one."""
+        if not is_called_by("pandas", "scipy", "matplotlib", "sklearn"):
+            self.refused.append((node, user_line()))
 
     def mark(self, nodes: Iterable[Any], flags: int) -> None:
         self.flags |= flags

@@ -10,9 +10,13 @@ import numpy as np
 MAX_ENTRIES = 100_000_000
 
 
+class TraceTooLarge(ValueError):
+    """Not a reason to run eagerly instead: that would not end either."""
+
+
 def refuse_huge_array(shape: Sequence[int]) -> None:
     if math.prod(shape) > MAX_ENTRIES:
-        raise ValueError(
+        raise TraceTooLarge(
             f"this would make an array of {' x '.join(f'{n:,}' for n in shape)} Values, and the "
             f"limit is {MAX_ENTRIES:,}. Check that the shapes are the ones you meant, or work on "
             "one part at a time."
@@ -29,7 +33,7 @@ def refuse_huge_matrix(kind: str, rows: int, columns: int) -> None:
     """A tall and narrow one is no larger than the data that it was made from."""
     if rows * columns > MAX_ENTRIES and min(rows, columns) > 300:
         other = "hvp" if kind == "hessian" else "grad of the one number that you need"
-        raise ValueError(
+        raise TraceTooLarge(
             f"this {kind} would have {rows:,} x {columns:,} entries, and the limit is "
             f"{MAX_ENTRIES:,}. Use sparse=True, or {other}."
         )

@@ -13,6 +13,7 @@ from ..backward import topological_order
 from ..rule import Primitive
 from ..support.callers import is_library, user_line
 from ..support.origins import VALUE, Origins
+from ..support.sizes import TraceTooLarge
 from ..value import Value, make_node, next_serial, numbers_of, record
 from .nodes import Traced, condition
 from .pins import Pinnable
@@ -20,10 +21,6 @@ from .pins import Pinnable
 MAX_OPERATIONS = 2_000_000
 MAX_OPERANDS = 20_000_000
 _OPPOSITES = {ops.less: ops.less_equal, ops.less_equal: ops.less}
-
-
-class TraceTooLarge(ValueError):
-    """Not a reason to run eagerly instead: that would not end either."""
 
 
 class Retrace(BaseException):

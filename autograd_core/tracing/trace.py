@@ -12,10 +12,11 @@ from typing import Any
 from ..support.callers import is_library
 from ..support.observer import current_observer, observed_by
 from ..support.origins import following
+from ..support.sizes import TraceTooLarge
 from ..value import Value
 from .leftovers import Leftovers
 from .nodes import Traced
-from .recorder import MAX_OPERATIONS, Recorder, Retrace, TraceTooLarge
+from .recorder import MAX_OPERATIONS, Recorder, Retrace
 from .singles import jump_in_singles
 from .state.places import LoggingLevels
 from .state.watch import Watch

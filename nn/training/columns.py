@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from autograd_core import ops
 from autograd_core.rule import flat
+from autograd_core.support.sizes import TraceTooLarge
 from autograd_core.tracing.checking.rehearsal import glimpse
 from autograd_core.tracing.checks import failing_rows, split_checks
-from autograd_core.tracing.recorder import TraceTooLarge
 from autograd_core.tracing.tape import Structure, Tape, Untraceable
 from autograd_core.value import numbers_of
 

@@ -138,11 +138,16 @@ def test_pandas_still_sees_what_is_missing(wrap):
         (lambda w: ((y - w * x - w) ** 2).sum(), (58, 82)),
         (lambda w: (w + w * x - y).dropna().sum(), (10, 7)),
         (lambda w: np.multiply(w, y).count() * w, (4, 2)),
-        (lambda w: (w * y).mean(), (4, 2)),
         (lambda w: np.log(w * y).sum(), (math.log(12), 1)),
         (lambda w: (pd.DataFrame({"y": y, "x": x}) * w).sum().sum(), (22, 11)),
     ]:
         assert wrap(ag.value_and_grad(f))(2.0) == approx(expected)
+    mean = wrap(ag.value_and_grad(lambda w: (w * y).mean()))
+    if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1):
+        assert mean(2.0) == (4, 2)
+    else:  # it turns the sum into a float
+        with pytest.raises(TypeError, match=r"np\.mean\(array\(column"):
+            mean(2.0)
 
 
 @pytest.mark.parametrize(

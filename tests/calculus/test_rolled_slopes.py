@@ -14,8 +14,8 @@ from autograd_core.calculus import rolled_slopes
 from autograd_core.calculus.forms import boxed, holds_values, reader
 from autograd_core.calculus.results import flatten_result
 from autograd_core.support.observer import observed_by
+from autograd_core.support.sizes import TraceTooLarge
 from autograd_core.tracing.nodes import Traced
-from autograd_core.tracing.recorder import TraceTooLarge
 from autograd_core.tracing.rows.moves import Move
 from autograd_core.tracing.rows.rolling import NeedsNumbers, Rolling, Unroll
 from autograd_core.tracing.rows.whole import contents

@@ -60,6 +60,7 @@ def test_only_the_result_itself_converts_to_a_float():
     k = Value(2.0)
     slope = grad(lambda x: k * x * x)(3.0)
     assert float(slope) == 12.0 == Value(slope).data
+    np.testing.assert_allclose([slope, -slope], [12.0, -12.0])
     assert grad(lambda x: k * x @ x)([1.0, 2.0]).astype(float).tolist() == [4.0, 8.0]
     assert type(pickle.loads(pickle.dumps(slope))) is Value
     for derived in (slope * 2, slope * k):

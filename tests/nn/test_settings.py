@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from safetensors import safe_open
+from sklearn.preprocessing import StandardScaler
 
 import nn
 from autograd_core import Value
@@ -109,6 +110,24 @@ def test_they_are_found_wherever_forward_reads_them(tmp_path):
         "options.slope",
     }
     assert np.array_equal(through_a_file(model, Nested(), tmp_path).predict(X), model.predict(X))
+
+
+class Prepared(nn.Module):
+    def __init__(self, prepare):
+        self.net, self.prepare = nn.MLP(2, [1], seed=0), prepare
+
+    def forward(self, x):
+        is_scaler = isinstance(self.prepare, StandardScaler)
+        return self.net(self.prepare.transform([x])[0] if is_scaler else map(self.prepare, x))
+
+
+@pytest.mark.parametrize(
+    ("fitted", "fresh"),
+    [(StandardScaler().fit(X), StandardScaler()), (np.poly1d([1.0, -50.0]), np.poly1d([1.0]))],
+)
+def test_a_librarys_object_keeps_the_numbers_that_its_methods_read(fitted, fresh, tmp_path):
+    loaded = through_a_file(Prepared(fitted), Prepared(fresh), tmp_path)
+    assert loaded([40.0, 1.0]).data == Prepared(fitted)([40.0, 1.0]).data
 
 
 def test_what_a_file_lacks_stays_and_what_does_not_fit_changes_nothing():

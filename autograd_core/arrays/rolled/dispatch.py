@@ -10,7 +10,7 @@ import numpy as np
 
 from ...support.callers import is_called_by
 from ...support.long_arrays import LISTENERS, StandIn
-from ...tracing.recorder import TraceTooLarge
+from ...support.sizes import TraceTooLarge
 from ...tracing.rows.rolling import current_rolling
 from ...value import Value
 from . import plain_floats

@@ -33,8 +33,9 @@ from ...calculus.forms import (
 from ...rule import REAL_TYPES
 from ...support.labels import is_labelled
 from ...support.origins import DOUBLE, NUMPY, SINGLE, current_origins
+from ...support.sizes import TraceTooLarge
 from ...support.value_array import ValueArray
-from ...tracing.recorder import MAX_OPERATIONS, TraceTooLarge
+from ...tracing.recorder import MAX_OPERATIONS
 from ...tracing.rows.rolling import NEVER
 from ...tracing.tape import Floats
 from ...value import Value

@@ -29,7 +29,7 @@ from ...tracing.tape import Floats, Untraceable
 from ...tracing.trace import Recording, Trace, collector_paused, record
 from ...value import Value
 from .call import Call
-from .comparison import Comparison, WritesDiffer
+from .comparison import Comparison, FloatsChangeMore, WritesDiffer
 from .effects import Effects
 from .fallback import Answer
 from .layout import lay_out
@@ -96,6 +96,8 @@ def attempt(call: Call, watch: Watch, recorder: Recorder) -> Kept | Setback:
         leftovers.take_back(ran.changes)
         try:
             return _kept(call, watch, recording, ran)
+        except FloatsChangeMore as misuse:
+            return Setback(str(misuse), strikes=1)
         except WritesDiffer:
             setback = Setback("stores other things on traced numbers than on floats", strikes=1)
             for write in ran.changes.writes:

@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 
 from ... import ops
 from ...rule import Primitive
+from ...support.sizes import TraceTooLarge
 from ...tracing.flow import Marks, TapeActivity
 from ...tracing.passes import KINK_SLOPES, feeds, feeds_a_jump, may_have_pole, without_variadics
-from ...tracing.recorder import MAX_OPERANDS, TraceTooLarge
+from ...tracing.recorder import MAX_OPERANDS
 from ...tracing.tape import Slots, Structure
 from ...tracing.trace import collector_paused
 

@@ -35,6 +35,10 @@ class WritesDiffer(Exception):
     """A derivative's function stores other things on floats. Its plain call is not on floats."""
 
 
+class FloatsChangeMore(Exception):
+    """The run on floats changed a place that the trace did not, such as a cache by type."""
+
+
 class _NoAnswer(Exception):
     """Floats cannot say."""
 
@@ -132,8 +136,9 @@ class Comparison:
         Leftovers(self.watch, Recorder()).take_back(changes._replace(writes=[]))
         for write in reversed(made):
             write.take_back()
-        if changes.places and not changes.is_shared:
-            raise Untraceable(DISAGREES)
+        is_plain_call = not isinstance(self.call.function, Derivative)
+        if changes.places and is_plain_call and not changes.is_shared:
+            raise FloatsChangeMore(changes.places[0].misuse)
         return made
 
     def _foreseen(self) -> Iterator[Any]:

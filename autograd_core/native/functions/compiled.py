@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from ...calculus.forms import reader
 from ...support.nonfinite import warn_once
 from ...support.observer import is_nested
-from ...tracing.recorder import TraceTooLarge
+from ...support.sizes import TraceTooLarge
 from ...tracing.rows import rolling
 from ...tracing.rows.rolling import Unroll
 from ..codegen.cores import using_threads

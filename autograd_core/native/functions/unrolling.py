@@ -6,7 +6,8 @@ import statistics
 
 from ...arrays.rolled import check_sources
 from ...support.callers import warn
-from ...tracing.recorder import Recorder, TraceTooLarge
+from ...support.sizes import TraceTooLarge
+from ...tracing.recorder import Recorder
 from ...tracing.rows.rolling import NEVER, SLOW_ROWS, NeedsNumbers, Rolling, Unroll
 from ...tracing.state.watch import Watch
 from ...tracing.tape import Untraceable

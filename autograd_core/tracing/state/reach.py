@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 import builtins
 import inspect
+import logging
 import random
 import sys
 import threading
@@ -208,6 +209,8 @@ class Reach:
             self.has_lock = True
         elif "logging" in (package_of(kind), callable(thing) and package_of(thing), _name(thing)):
             self._watch(LoggingLevels(None, "logging", "a level of logging"))
+            if kind is logging.Logger and thing not in LoggingLevels.loggers():
+                self._stop_at(f"can reach {route}, a logger that logging.getLogger did not make")
         else:
             if package_of(kind) not in OUR_PACKAGES:
                 self._stop_at(reason := reason_against(thing, route))

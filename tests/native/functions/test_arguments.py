@@ -10,7 +10,7 @@ from pytest import approx
 import autograd_core as ag
 from autograd_core import EagerWarning, Value, grad, jit
 from autograd_core.native.functions import unrolling
-from autograd_core.tracing.recorder import TraceTooLarge
+from autograd_core.support.sizes import TraceTooLarge
 
 
 @dataclass

@@ -5,6 +5,7 @@ import copy
 import functools
 import io
 import logging
+import logging.handlers
 import math
 import multiprocessing
 import os
@@ -430,3 +431,23 @@ def test_fit_and_predict_leave_what_the_eager_engine_leaves(forward, options):
             assert numbers(vars(native).get(name, 0)) == approx(numbers(vars(eager).get(name, 0)))
         assert not any(isinstance(x, Value) for x in native.log)
         list(map(eager, X.tolist()))
+
+
+def test_a_cache_by_type_settles():
+    @functools.singledispatch
+    def doubled(x):
+        return 2 * x
+
+    compiled = jit(lambda x: doubled(x) + 1)
+    assert [compiled(1.0) for _ in range(5)] == [3.0] * 5  # and there is no warning
+    slope = jit(grad(functools.singledispatch(lambda x: 2 * x)))
+    assert [slope(1.0) for _ in range(5)] == [2.0] * 5
+
+
+def test_a_logger_made_by_hand_gets_every_message():
+    logger, handler = logging.Logger("own"), logging.handlers.BufferingHandler(10)
+    logger.addHandler(handler)
+    compiled = jit(lambda x: logger.warning("called") or x)
+    with pytest.warns(EagerWarning, match="logger"):
+        assert [compiled(1.0) for _ in range(5)] == [1.0] * 5
+    assert len(handler.buffer) == 5

@@ -7,7 +7,7 @@ import pytest
 
 from autograd_core import EagerWarning, NonFiniteWarning, grad, jacobian, jit, value_and_grad
 from autograd_core.native.functions import unrolling
-from autograd_core.tracing.recorder import TraceTooLarge
+from autograd_core.support.sizes import TraceTooLarge
 from autograd_core.tracing.rows import rolling
 
 rng = np.random.default_rng(0)

@@ -122,7 +122,7 @@ def test_branches_live_values_and_map(always):
 
     rows, compiled = np.random.default_rng(0).normal(size=(11, 2)), jit(hessian(f))
     for weight.data in 2.0, -3.0:
-        expected = [hessian(f)(row, 0.5) for row in rows]
+        expected = [hessian(f)(row, 0.5).astype(float) for row in rows]
         assert_allclose(compiled.map(rows, 0.5), expected, rtol=1e-12)
         assert_allclose([compiled(row, 0.5) for row in rows], expected, rtol=1e-12)
     assert is_swept(compiled)
