@@ -55,7 +55,7 @@ class Paths:
     unroll: Unroll | None = None  # why some do not; the paths are then under a larger `shortest`
     watch: Watch | None = None  # behind `holds`
     trouble: str | None = None  # why the last trace, or the paths before these, did not last
-    is_cleared: bool = False  # to be traced beside other threads, by a plain call that was harmless
+    is_cleared: Callable[[], bool] = bool  # to be traced beside other threads, by a plain call
     owing: dict[Any, float] = field(default_factory=dict)  # for their traces
 
     def put_first(self, path: Any) -> None:
@@ -145,7 +145,7 @@ class PathCache:
         try:
             if call.holds_nan():
                 raise Untraceable("is given an argument that is or holds nan")
-            if watch.is_contested and not (watch.reach.obstacle or paths.is_cleared):
+            if watch.is_contested and not (watch.reach.obstacle or paths.is_cleared()):
                 return self._try_plainly(paths, call, watch)
             outcome = trace_call(call, watch)
         except Unroll as unroll:
@@ -188,7 +188,7 @@ class PathCache:
         answer = self.run_eagerly(call)
         writes, places, _ = watch.changes()
         unsigned = list(filter(Leftovers(watch, Recorder()).may_be_ours, writes))
-        paths.is_cleared = not (places or unsigned)
+        paths.is_cleared = watch.test()  # until the state changes
         if places:
             self._set_back(paths, watch, Setback(places[0].misuse, strikes=1))
         elif unsigned:
@@ -218,7 +218,7 @@ class PathCache:
         key = _without_shortest(paths.signature)
         strikes = self._strikes.get(key, 0) + setback.strikes
         self._strikes = dict([*self._strikes.items(), (key, strikes)][-MAX_SIGNATURES:])
-        paths.is_cleared, paths.trouble = False, f"it {setback.reason}"
+        paths.is_cleared, paths.trouble = bool, f"it {setback.reason}"
         self.is_quiet = False
         if strikes >= MOST_STRIKES:
             paths.is_closed = True
