@@ -1,18 +1,10 @@
 """Scalar reverse-mode automatic differentiation that you can see through, and compile."""
 
-import sys
+import os
 from typing import TYPE_CHECKING
 
-from . import value
-from .arrays import (
-    choices,  # noqa: F401 (these register their functions)
-    curves,  # noqa: F401
-    linalg,
-    orderings,  # noqa: F401
-    rolled,  # noqa: F401
-    statistics,  # noqa: F401
-    stats,
-)
+from . import linalg, stats
+from .arrays import choices, curves, orderings, statistics, vectors  # noqa: F401 (they register)
 from .arrays.broadcasting import install_protocols
 from .arrays.lookup import take
 from .arrays.methods import add_methods
@@ -34,7 +26,6 @@ from .arrays.special import (
     xlogy,
 )
 from .arrays.ufuncs import ARRAY_UFUNC
-from .calculus import released
 from .calculus.derivatives import grad, hessian, hvp, jacobian, value_and_grad
 from .calculus.graphs import gradients
 from .calculus.primitives import primitive
@@ -72,29 +63,29 @@ from .rule import Symbolic
 from .speedups.methods import inline_methods
 from .support.lazy import loading_on_first_use
 from .support.nonfinite import NonFiniteWarning
-from .tracing.nodes import Condition
+from .support.pickles import answer_old_pickles, rebuild
 from .tracing.recorder import EagerWarning
 from .value import Value
 
 # Loaded on first use, so that a script which only trains or differentiates starts sooner.
 if TYPE_CHECKING:
-    from .calculus.check import check_grad
-    from .native.functions.compiled import jit
+    from .calculus.checking.check import check_grad
+    from .compiling.compiled import jit
     from .show.diagnosis import diagnose
-    from .show.drawing import draw
-    from .show.explanation import explain
-    from .show.marking import mark
-    from .show.playground import playground
-    from .show.stepping import stepper
+    from .show.pages.playground import playground
+    from .show.pages.stepping import stepper
+    from .show.pictures.drawing import draw
+    from .show.solutions.explanation import explain
+    from .show.solutions.marking import mark
 _ON_FIRST_USE = {
-    "check_grad": ".calculus.check",
-    "jit": ".native.functions.compiled",
+    "check_grad": ".calculus.checking.check",
+    "jit": ".compiling.compiled",
     "diagnose": ".show.diagnosis",
-    "draw": ".show.drawing",
-    "explain": ".show.explanation",
-    "mark": ".show.marking",
-    "playground": ".show.playground",
-    "stepper": ".show.stepping",
+    "draw": ".show.pictures.drawing",
+    "explain": ".show.solutions.explanation",
+    "mark": ".show.solutions.marking",
+    "playground": ".show.pages.playground",
+    "stepper": ".show.pages.stepping",
 }
 if not TYPE_CHECKING:  # or a type checker would accept any name
     __getattr__, __dir__ = loading_on_first_use(globals(), _ON_FIRST_USE)
@@ -103,16 +94,10 @@ if not TYPE_CHECKING:  # or a type checker would accept any name
 Symbolic.__array_ufunc__ = ARRAY_UFUNC
 install_protocols()
 add_methods()
-inline_methods()
+if not os.environ.get("AUTOGRAD_CORE_PLAIN"):
+    inline_methods()
 tie_methods()
-
-sys.modules[f"{__name__}.linalg"] = linalg  # for `from autograd_core.linalg import solve`
-
-sys.modules[f"{__name__}.stats"] = stats  # for `from autograd_core.stats import norm`
-
-# Where pickles made by release 0.1 look for things that have moved.
-sys.modules[f"{__name__}.custom"] = released
-vars(value)["Condition"] = Condition
+answer_old_pickles(__name__)
 
 __all__ = [
     "EagerWarning",
@@ -162,6 +147,7 @@ __all__ = [
     "ndtri",
     "playground",
     "primitive",
+    "rebuild",
     "relu",
     "root",
     "sigmoid",

@@ -13,9 +13,9 @@ from . import ops
 from .rule import Primitive, as_real
 from .support.elementwise import elementwise, is_array
 from .support.labels import is_labelled, paired
-from .support.long_arrays import offer
 from .support.notes import noted
 from .support.observer import OBSERVERS
+from .support.vectors import offer
 from .value import Value, make_node, numbers_of
 
 Number = Value | float

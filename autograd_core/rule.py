@@ -15,6 +15,7 @@ import numpy as np
 
 from .support.advice import COMPLEX
 from .support.elementwise import elementwise, is_array
+from .support.pickles import rebuild
 
 if TYPE_CHECKING:
     from .value import Value
@@ -119,14 +120,22 @@ class Primitive:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._is_built_in:
-            return _from_table, (self.name,)
-        return Primitive, (self.name, self.forward, self.partials, None, None, self.latex)
+            return rebuild, ("from_table", self.name)
+        return rebuild, (
+            "Primitive",
+            self.name,
+            self.forward,
+            self.partials,
+            None,
+            None,
+            self.latex,
+        )
 
     def __deepcopy__(self, memo: object) -> Primitive:
         return self
 
 
-def _from_table(name: str) -> Primitive:
+def from_table(name: str) -> Primitive:
     return TABLE[name]
 
 

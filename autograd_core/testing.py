@@ -18,9 +18,10 @@ import numpy as np
 from hypothesis import strategies as st
 
 from . import ops
-from .calculus.check import check_grad, reaches_by_itself
-from .calculus.derivatives import Derivative, flatten_variables
+from .calculus.checking.check import check_grad, reaches_by_itself
+from .calculus.derivatives import Derivative
 from .calculus.forms import reader
+from .calculus.forms.structures import flatten_variables
 from .calculus.graphs import slopes_as_values
 from .functions import dot, logsumexp, total, where
 from .rule import Primitive

@@ -5,7 +5,7 @@ Where a micrograd node keeps a `_backward` closure, ours keeps its local derivat
 Read those three first; then rule.py, for how a row is called, and functions.py, for `dot`.
 
 On import, speedups/ swaps the operators and `backward` for quicker twins with the same results. To
-step through the code as it stands here, remove `inline_methods()` from __init__.py.
+step through the code as it stands here, set the environment variable AUTOGRAD_CORE_PLAIN=1.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ from .support.copying import ancestors, number_after_ancestors
 from .support.elementwise import operate_on_array
 from .support.observer import OBSERVERS, current_observer, is_nested, report_edits, report_escape
 from .support.origins import current_origins, note_numpy_operand
+from .support.pickles import find, rebuild
 
 
 class Node(Symbolic):
@@ -106,13 +107,17 @@ next_serial = SERIALS.__next__
 
 
 def make_node(kind: type[Value], rule: Primitive | None, number: float, *edges: Any) -> Value:
-    """Fill in a new node. Pickles call this too, so its arguments are fixed."""
+    """Fill in a new node. Old pickles call this too, so its arguments are fixed."""
     node = object.__new__(kind)
     node._number, node.grad, node.label = number, 0.0, None
     node._rule, node._serial, node._edges = rule, next(SERIALS), edges
     if OBSERVERS and rule and (observer := current_observer.get()):  # only under `jit` and `fit`
         observer.add(node, edges[0])
     return node
+
+
+def rebuilt_node(kind: str | type[Value], *parts: Any) -> Value:
+    return make_node(find(kind) if isinstance(kind, str) else kind, *parts)
 
 
 def _unary(rule: Primitive) -> Callable[[Value], Value]:
@@ -283,9 +288,18 @@ class Value(Node):
         if is_nested.get():
             raise TypeError("pickling a Value inside a differentiation would lose its gradient")
         # Rebuilt from its operands, so that the copy's serial numbers are in order too.
-        number = number_after_ancestors(self)
-        parts = (type(self), self._rule, number, self._operands, self.inputs, self.partials)
-        return make_node, parts, (None, {"grad": self.grad, "label": self.label})
+        parts = (
+            self._rule,
+            number_after_ancestors(self),
+            self._operands,
+            self.inputs,
+            self.partials,
+        )
+        state = (None, {"grad": self.grad, "label": self.label})
+        return rebuild, ("rebuilt_node", self._stored_kind(), *parts), state
+
+    def _stored_kind(self) -> str | type[Value]:
+        return "Value" if type(self).__module__.startswith("autograd_core.") else type(self)
 
     # micrograd's names, which its drawing snippet reads.
 

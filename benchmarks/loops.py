@@ -15,16 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
-from contest import (
-    Call,
-    Contest,
-    afresh,
-    assert_equal,
-    chooser,
-    in_jax,
-    print_contests,
-    seconds_of,
-)
+from contest import Call, Contest, afresh, assert_equal, chooser, in_jax, print_contests, seconds_of
 from harness import print_header, print_machine, print_row
 
 from autograd_core import EagerWarning, grad, hessian, jacobian, jit, ndtr

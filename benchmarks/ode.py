@@ -13,7 +13,7 @@ import numpy as np
 from harness import print_header, print_machine, print_row, race, ratio, repeated
 
 from autograd_core import jit, value_and_grad
-from autograd_core.native.functions.interpreter import compile_interpreter
+from autograd_core.native.scalar.interpreter import compile_interpreter
 
 jax.config.update("jax_enable_x64", True)
 OPERATIONS_PER_STEP = 15

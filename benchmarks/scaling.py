@@ -11,7 +11,7 @@ from harness import print_header, print_machine, print_row, race, ratio
 
 import nn
 from autograd_core import Value, grad, jit
-from autograd_core.native.functions.interpreter import compile_interpreter
+from autograd_core.native.scalar.interpreter import compile_interpreter
 from autograd_core.native.training.across import plan as across_plan
 from autograd_core.native.training.driver import compile_program
 from autograd_core.native.training.rows import plan as rows_plan

@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING
 
 from autograd_core.support.lazy import loading_on_first_use
+from autograd_core.support.pickles import answer_old_pickles
 
 from .curves import plot_histories
-from .data import one_hot
+from .data.samples import one_hot
 from .embedding import Embedding
 from .history import DivergenceError, History
 from .layers import MLP, Layer, Neuron, Perceptron
@@ -46,6 +47,7 @@ _ON_FIRST_USE = {
 }
 if not TYPE_CHECKING:  # or a type checker would accept any name
     __getattr__, __dir__ = loading_on_first_use(globals(), _ON_FIRST_USE)
+answer_old_pickles(__name__)
 
 __all__ = [
     "MLP",

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from autograd_core import Value, take
+from autograd_core.support.pickles import stored
 
 from .attributes import join
-from .checks import generator, whole_number
+from .data.checks import generator, whole_number
+from .data.nesting import is_many
 from .layers import MAX_WEIGHTS, Weights, assign_all, checked_weights
 from .module import Module
-from .nesting import is_many
 
 
+@stored
 class Table(list[Weights]):
     """Rows in which assigning plain numbers sets the weights, instead of replacing them."""
 
@@ -33,6 +35,7 @@ def _assign_rows(rows: Sequence[Weights], new: Iterable[Any]) -> list[Weights]:
     return list(map(Weights, map(assign_all, rows, checked)))
 
 
+@stored
 class Embedding(Module):
     """`take(weight, index)`, where `weight` has `n` rows of `size` weights, drawn from N(0, 1).
 

@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autograd_core.support.pickles import stored
+
 from .curves import plot_histories
-from .data import Floats
+from .data.samples import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@stored
 @dataclass(repr=False, eq=False)
 class History:
     """`loss[e]` is epoch `e`'s mean loss for a sample, each taken before its own update.
@@ -47,6 +50,7 @@ class History:
         return f"History({', '.join(parts)})"
 
 
+@stored
 class DivergenceError(ArithmeticError):
     """A loss or weight stopped being finite. `history` holds the epochs before that."""
 

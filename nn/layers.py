@@ -12,9 +12,10 @@ import numpy as np
 from autograd_core import Value, dot, ops
 from autograd_core.rule import as_real
 from autograd_core.support.notes import noted
+from autograd_core.support.pickles import stored
 
 from .attributes import join
-from .checks import generator, one_of, whole_number
+from .data.checks import generator, one_of, whole_number
 from .labels import LabelledNeuron
 from .module import Module
 
@@ -28,6 +29,7 @@ MAX_WEIGHTS = 5_000_000
 MAX_NEURONS = 500_000
 
 
+@stored
 class Weights(list[Value]):
     """A list in which assigning a plain number sets the weight, instead of replacing it."""
 
@@ -83,6 +85,7 @@ def _initial_weights(n_in: int, n_out: int, activation: Activation, seed: int | 
     return generator(seed).uniform(-bound, bound, (n_out, n_in)).tolist()
 
 
+@stored
 class Neuron(LabelledNeuron, Module):
     """`activation(dot(w, x, b))`: two nodes, labelled `in` and `out`.
 
@@ -153,6 +156,7 @@ def step_passing_gradient(u: Value) -> Value:
     return noted(out, "step", (u,))
 
 
+@stored
 class Perceptron(Neuron):
     """A neuron whose output is 1 if `dot(w, x, b) > 0`, and 0 otherwise.
 
@@ -160,13 +164,17 @@ class Perceptron(Neuron):
     is then Rosenblatt's update, `w ← w + η (y − ŷ) x`.
     """
 
+    activation = staticmethod(step_passing_gradient)
+
     def __init__(self, n_in: int, seed: int | None = None) -> None:
-        super().__init__(n_in, step_passing_gradient, seed)
+        super().__init__(n_in, self.activation, seed)
+        del self.activation  # the class's serves, so that a pickle need not name the function
 
     def __repr__(self) -> str:
         return f"Perceptron({len(self.w)})"
 
 
+@stored
 class Layer(Module):
     """`n_out` neurons that share their inputs. Calling it gives a list."""
 
@@ -203,6 +211,7 @@ class Layer(Module):
         return f"Layer({len(first.w)}, {len(self.neurons)}, {activation_name(first.activation)!r})"
 
 
+@stored
 class MLP(Module):
     """Layers of the given `sizes`. The last uses `output` and the others `activation`.
 

@@ -17,9 +17,10 @@ from autograd_core.support.labels import paired
 from autograd_core.support.nonfinite import MissingPartial
 from autograd_core.support.notes import noted
 from autograd_core.support.observer import is_nested, require
+from autograd_core.support.pickles import stored
 from autograd_core.value import numbers_of
 
-from .nesting import Shape, flatten
+from .data.nesting import Shape, flatten
 
 Loss = Callable[[Any, Any], Value | float]
 Numbers = Value | float | Iterable[Value | float]
@@ -67,6 +68,7 @@ def _mean(terms: list[Any]) -> Any:
     return terms[0] if len(terms) == 1 else total(terms) * (1.0 / len(terms))
 
 
+@stored
 class _NoWeights(MissingPartial):
     def refuse(self) -> NoReturn:
         raise TypeError(

@@ -13,7 +13,7 @@ from autograd_core.backward import topological_order
 from autograd_core.tracing.state.reach import Reach
 from autograd_core.value import next_serial
 
-from .checks import warn
+from .data.checks import warn
 from .module import Module, is_weight
 
 _MOST_NAMED = 6

@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd_core import Value, array
-from autograd_core.native.codegen.cores import using_threads
+from autograd_core.native.runtime.cores import using_threads
 from autograd_core.rule import as_real
 from autograd_core.support.names import MODELS
 from autograd_core.support.observer import report_edits
 from autograd_core.tracing.nodes import Traced
 
 from .attributes import entries, join
-from .data import Floats, read_rows
-from .frames import column_names, refuse_reordered, sample_names
+from .data.frames import column_names, refuse_reordered, sample_names
+from .data.nesting import nest
+from .data.samples import Floats, read_rows
 from .labels import Labelled
-from .nesting import nest
 from .prediction import predict, shaped_outputs
 from .settings import Form, assign, fitted_to, settings_of
 from .vectors import Substitution, one_for_each, substituted

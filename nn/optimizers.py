@@ -12,9 +12,10 @@ import numpy as np
 from autograd_core import Value, sqrt
 from autograd_core.rule import call_with_ieee_floats
 from autograd_core.support.observer import report_edits, report_escape
+from autograd_core.support.pickles import stored
 
-from .checks import number_from_zero
-from .data import Floats
+from .data.checks import number_from_zero
+from .data.samples import Floats
 
 T = TypeVar("T")
 
@@ -115,6 +116,7 @@ class Optimizer:
         return [result[0], *result[1]]
 
 
+@stored
 class SGD(Optimizer):
     """`v ← momentum v + g + weight_decay w`, then `w ← w − lr v`.
 
@@ -143,6 +145,7 @@ class SGD(Optimizer):
         return weight - self.lr * grad, (velocity,)
 
 
+@stored
 class Adam(Optimizer):
     """Kingma and Ba's update: the gradient's running mean over the root of its running square."""
 

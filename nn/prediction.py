@@ -12,22 +12,22 @@ from numpy.typing import ArrayLike
 
 from autograd_core import EagerWarning, ops
 from autograd_core.arrays.rounding import rint, trunc
-from autograd_core.native.codegen.availability import can_compile
-from autograd_core.native.codegen.cores import available_threads
+from autograd_core.native.runtime.availability import can_compile
+from autograd_core.native.runtime.cores import available_threads
 from autograd_core.native.training.runner import Evaluator
 from autograd_core.support.observer import nested, report_escape
 from autograd_core.tracing.checking.rehearsal import Rehearsed, trace
 from autograd_core.tracing.leftovers import storing_numbers
+from autograd_core.tracing.recorder import Untraceable
 from autograd_core.tracing.state.logs import Log
 from autograd_core.tracing.state.reach import Reach
-from autograd_core.tracing.tape import Untraceable
 from autograd_core.tracing.trace import Trace, Traceable
 from autograd_core.value import numbers_of
 
-from .checks import refuse_unordered, warn
-from .data import Floats, cells_of, find_cell, is_single, position_of, read_rows
+from .data.checks import refuse_unordered, warn
+from .data.nesting import Shape, flatten, nest
+from .data.samples import Floats, cells_of, find_cell, is_single, position_of, read_rows
 from .labels import Labelled
-from .nesting import Shape, flatten, nest
 
 CATCHES_REFUSAL = "catches the error of a check that some rows fail"
 _USE_TAKE = "To index by one, write autograd_core.take(table, index) or use nn.Embedding."

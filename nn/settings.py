@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 
 from autograd_core import Value
 from autograd_core.support.labels import is_labelled
-from autograd_core.tracing.state.libraries import is_trusted, package_of, slots_of
+from autograd_core.tracing.state.insides import slots_of
+from autograd_core.tracing.state.libraries import is_trusted, package_of
 from autograd_core.tracing.state.mentions import CALL, READ, mentions_in
 
 from .attributes import entries, join

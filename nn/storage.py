@@ -8,6 +8,7 @@ import math
 import os
 import shutil
 import uuid
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -17,7 +18,7 @@ from safetensors.numpy import save as to_bytes
 
 from autograd_core.support.suffixes import names_another_format
 
-from .checks import warn
+from .data.checks import warn
 from .embedding import Embedding
 from .layers import ACTIVATIONS, MLP, Layer, Neuron, Perceptron, check_size, step_passing_gradient
 from .missed import describe_missed, missed_without_running
@@ -42,15 +43,7 @@ def save(model: Module, path: FilePath) -> None:
             f"save writes a safetensors file, but the name {os.fspath(path)!r} promises another "
             "format. End it with .safetensors."
         )
-    architecture = json.dumps(architecture_of(model))
-    metadata = {"format": FORMAT, "format_version": "1", "architecture": architecture}
-    if settings := settings_of(model):  # a file without them still opens in older releases
-        forms = {name: x.form for name, x in sorted(settings.items())}
-        metadata |= {"format_version": "2", "types": json.dumps(forms, default=str)}
-    if model._fitted_columns:
-        metadata["columns"] = json.dumps(model._fitted_columns)
-    arrays = {name: x.array for name, x in settings.items()} | model._weight_arrays()
-    content = _with_sorted_header(to_bytes(arrays, metadata))
+    content = file_content(model, model._fitted_columns)
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot save to {path}: there is no folder {target.parent}")
@@ -67,6 +60,18 @@ def save(model: Module, path: FilePath) -> None:
         draft.unlink(missing_ok=True)
     if missed := missed_without_running(model):
         warn(describe_missed(model, missed, "the saved file leaves out"))
+
+
+def file_content(model: Module, columns: Sequence[str]) -> bytes:
+    architecture = json.dumps(architecture_of(model))
+    metadata = {"format": FORMAT, "format_version": "1", "architecture": architecture}
+    if settings := settings_of(model):  # a file without them still opens in older releases
+        forms = {name: x.form for name, x in sorted(settings.items())}
+        metadata |= {"format_version": "2", "types": json.dumps(forms, default=str)}
+    if columns:
+        metadata["columns"] = json.dumps(columns)
+    arrays = {name: x.array for name, x in settings.items()} | model._weight_arrays()
+    return _with_sorted_header(to_bytes(arrays, metadata))
 
 
 def _with_sorted_header(content: bytes) -> bytes:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 from autograd_core import Value
 from autograd_core.calculus.forms import flatten_array
 from autograd_core.calculus.graphs import as_new_node
+from autograd_core.support.pickles import stored
 from autograd_core.tracing.state.reach import Reach
 
 from .labels import Labelled
@@ -17,6 +18,7 @@ from .labels import Labelled
 Model = TypeVar("Model", bound=Labelled)
 
 
+@stored
 @dataclass(frozen=True)
 class Substitution:
     """A copy's `named_parameters()`, where they are not leaves and so no search would find them."""

@@ -6,7 +6,7 @@ import types
 
 import numpy as np
 
-from autograd_core.native.functions import path, tiers
+from autograd_core.native.scalar import path, tiers
 from autograd_core.native.training import runner
 from nn.training import validation
 

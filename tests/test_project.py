@@ -8,6 +8,7 @@ import math
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -159,7 +160,7 @@ PACKAGES = ("autograd_core", "nn")
 ASSEMBLERS = {f"{package}.__init__" for package in PACKAGES}
 ENGINE = {f"autograd_core.{name}" for name in ("ops", "rule", "value", "backward", "functions")}
 # Users import these by name, so they sit at the top level although they build on its folders.
-ENTRY_POINTS = {"autograd_core.testing", "nn.estimators", "nn.demo"}
+ENTRY_POINTS = {f"autograd_core.{name}" for name in ("linalg", "stats", "testing")} | {"nn.demo"}
 
 
 def folder_of(module):
@@ -204,19 +205,30 @@ def test_a_cycle_is_found(tmp_path, source, files, folders):
 def test_the_engine_stands_alone():
     graph = import_graph()
     top_level = {name for name in graph if name.rpartition(".")[0] == "autograd_core"}
-    assert top_level == ENGINE | {"autograd_core.__init__", "autograd_core.testing"}
+    assert top_level == ENGINE | {"autograd_core.__init__"} | ENTRY_POINTS - {"nn.demo"}
     imported = set().union(*[graph[name] for name in ENGINE])
     assert {folder_of(name) for name in imported - ENGINE} == {"autograd_core.support"}
+
+
+def test_no_class_name_has_two_meanings():
+    sources = [file.read_text("utf-8") for p in PACKAGES for file in ROOT.glob(f"{p}/**/*.py")]
+    names = Counter(re.findall(r"^class (\w+)", "\n".join(sources), re.M))
+    assert len(names) > 200
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+ABOVE_CALCULUS = tuple(f"autograd_core.{name}." for name in ("native", "compiling", "show"))
 
 
 @pytest.mark.parametrize(
     ("importers", "forbidden"),
     [
         (r"autograd_core\.", ("nn.",)),
-        (r"autograd_core\.[a-z]\w*$", ("autograd_core.native.", "autograd_core.show.")),
-        (r"autograd_core\.(?!native|show)\w+\.", ("autograd_core.native.", "autograd_core.show.")),
-        (r"autograd_core\.native\.", ("autograd_core.show.",)),
-        (r"autograd_core\.show\.", ("autograd_core.native.",)),
+        (r"autograd_core\.[a-z]\w*$", ABOVE_CALCULUS),
+        (r"autograd_core\.(?!native|compiling|show)\w+\.", ABOVE_CALCULUS),
+        (r"autograd_core\.tape\.", ("autograd_core.tracing.", "autograd_core.arrays.")),
+        (r"autograd_core\.native\.", ABOVE_CALCULUS[1:]),
+        (r"autograd_core\.show\.", ABOVE_CALCULUS[:2]),
     ],
 )
 def test_imports_run_one_way(importers, forbidden):
@@ -228,6 +240,6 @@ def test_imports_run_one_way(importers, forbidden):
 
 def test_importing_loads_nothing_heavy():
     heavy = "{'llvmlite', 'graphviz', 'pygraphviz', 'matplotlib', 'sklearn', 'hypothesis'}"
-    heavy += " | {'scipy', 'pandas', 'autograd_core.show.drawing', 'nn.show'}"
+    heavy += " | {'scipy', 'pandas', 'autograd_core.show.pictures.drawing', 'nn.show'}"
     script = f"import sys, autograd_core, nn; print(({heavy}) & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

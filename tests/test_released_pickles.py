@@ -2,6 +2,9 @@
 
 import math
 import pickle
+import pickletools
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -129,3 +132,27 @@ def test_a_model_file_with_column_names():
     assert model.predict(frame)[1::2] == approx([0.405937820771039, 0.5085286895767279], rel=1e-12)
     with pytest.raises(ValueError, match="order"):
         model.predict(frame[["dose", "age"]])
+
+
+@pytest.mark.parametrize("file", sorted(HERE.glob("pickles-*/*.pickle")), ids=lambda x: x.stem)
+def test_a_new_pickle_names_only_public_entry_points(file):
+    again = pickle.dumps(pickle.loads(file.read_bytes()), protocol=3)
+    named = {x for op, x, _ in pickletools.genops(again) if op.name == "GLOBAL"}
+    ours = {x for x in named if x.startswith(("nn", "autograd_core"))}
+    public = {"nn.estimators MLPClassifier", "nn.estimators MLPRegressor", "nn.losses mse"}
+    public.add("nn.layers step_passing_gradient")  # which an old perceptron holds as its own
+    assert ours - public == {"autograd_core rebuild"}
+
+
+def test_a_new_perceptron_names_no_function():
+    assert b"step_passing" not in (stored := pickle.dumps(nn.Perceptron(2, seed=0)))
+    assert pickle.loads(stored).predict(X).tolist() == nn.Perceptron(2, seed=0).predict(X).tolist()
+
+
+def test_old_modules_are_found_before_anything_is_imported():
+    script = "import pickle, sys; pickle.loads(open(sys.argv[1], 'rb').read())"
+    for old in ("autograd_core.native.functions.compiled\nCompiled", "nn.data\none_hot"):
+        direct = f"import pickle; assert callable(pickle.loads({f'c{old}{chr(10)}.'.encode()}))"
+        subprocess.run([sys.executable, "-c", direct], check=True)
+    file = HERE / "pickles-0.2/functions.pickle"
+    subprocess.run([sys.executable, "-c", script, file], check=True, cwd=HERE.parent)

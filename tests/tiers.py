@@ -1,13 +1,14 @@
 """Making every new path start in one tier, so that a single call tests it."""
 
-from autograd_core.native.functions import cache, tiers
+from autograd_core.compiling import cache
+from autograd_core.native.scalar import tiers
 
 TIERS = ["first", "straight-line", "pieces", "phrases"]
 
 
 def use_tier(patch, tier):
     if tier == "first":
-        patch.setattr(cache, "_FAVOURS", 0)
+        patch.setattr(cache, "_EARLY_COMPILES", 0)
     else:
         patch.setattr(tiers, "COMPILED_INSTRUCTION", 0)
     if tier == "pieces":

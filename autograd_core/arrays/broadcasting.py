@@ -16,11 +16,11 @@ from ..rule import Symbolic
 from ..support.advice import STORE, no_array_struct, refuse_early
 from ..support.callers import is_called_by
 from ..support.labels import keeping_missing
-from ..support.long_arrays import offer
 from ..support.observer import OBSERVERS, is_nested
 from ..support.origins import from_numpy
 from ..support.sizes import refuse_huge_broadcast
 from ..support.value_array import ValueArray, adopted, disowned
+from ..support.vectors import offer
 from ..value import Value
 from . import ufuncs
 from .conditions import as_bools

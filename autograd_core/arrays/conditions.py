@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from .. import ops
 from ..functions import total
-from ..support.long_arrays import StandIn
 from ..support.value_array import ValueArray
+from ..support.vectors import StandIn
 from ..tracing.nodes import Condition, NumPyCondition, Traced
 from ..tracing.pins import Pin, Pinnable
 from ..value import Value, numbers_of

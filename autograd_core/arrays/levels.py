@@ -33,10 +33,6 @@ class Level(Value):
         is_ours = is_library(sys._getframe(1), ("autograd_core", "nn"))
         return object.__hash__(self) if is_ours else hash(self._number)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        rebuild, (_, *parts), state = super().__reduce__()
-        return rebuild, (Value, *parts), state
-
 
 for _name in ("add", "radd", "sub", "rsub", "mul", "rmul", "truediv", "mod", "neg", "abs"):
     setattr(Level, f"__{_name}__", _keeping_level(f"__{_name}__"))

@@ -13,8 +13,8 @@ from .. import ops
 from ..rule import REAL_TYPES, as_operand
 from ..support.elementwise import is_array
 from ..support.labels import is_labelled
-from ..support.long_arrays import offer
 from ..support.observer import OBSERVERS, current_observer, require
+from ..support.vectors import offer
 from ..value import Value, make_node, numbers_of
 from .rounding import floor
 

@@ -19,16 +19,7 @@ from ..support.origins import current_origins
 from ..value import Value
 from . import predicates  # noqa: F401 (it registers its ufuncs)
 from .levels import as_level
-from .rounding import (
-    ceil,
-    exponent,
-    floor,
-    floor_divide,
-    ldexp,
-    rint,
-    sign,
-    trunc,
-)
+from .rounding import ceil, exponent, floor, floor_divide, ldexp, rint, sign, trunc
 from .ufuncs import scalar_function
 
 # NumPy applies these ufuncs to an array of objects by calling the method of that name.

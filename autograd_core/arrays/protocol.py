@@ -10,10 +10,10 @@ import numpy as np
 from ..rule import as_operand
 from ..support.advice import explain_refusal
 from ..support.labels import is_labelled
-from ..support.long_arrays import StandIn, offer
 from ..support.observer import OBSERVERS
 from ..support.sizes import refuse_huge_array
 from ..support.value_array import ValueArray, adopted, disowned
+from ..support.vectors import StandIn, offer
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 HANDLERS: dict[Callable[..., Any], Callable[..., Any]] = {}

@@ -1,5 +1,1 @@
-"""Derivatives of functions and of built graphs, checks on them, and users' own primitives."""
-
-from .derivatives import Derivative
-
-__all__ = ["Derivative"]  # released pickles look for it here
+"""`grad` and its relatives, `root`, and users' own primitives."""

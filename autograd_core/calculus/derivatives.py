@@ -17,11 +17,11 @@ from ..support.advice import FLOAT, explain_refusal
 from ..support.nonfinite import one_warning
 from ..support.observer import is_nested, nested
 from ..support.origins import Origins, current_origins
+from ..support.pickles import stored
 from ..support.sizes import refuse_huge_matrix
-from ..tracing.rows.moves import move
-from ..tracing.rows.rolling import Rolling, current_rolling
+from ..tracing.vectors.moves import move
+from ..tracing.vectors.rolling import Rolling, current_rolling
 from ..value import Value, next_serial, numbers_of
-from .diagonals import stencil_slopes
 from .direction import direction_of
 from .forms import (
     NUMBER,
@@ -35,6 +35,12 @@ from .forms import (
     reader,
     size_of,
 )
+from .forms.structures import (
+    explain_lost_names,
+    flatten_variables,
+    numpy_leaves,
+    refuse_shadowed_names,
+)
 from .graphs import (
     ReachesOutside,
     all_slopes,
@@ -43,14 +49,11 @@ from .graphs import (
     slopes_as_numbers,
     slopes_as_values,
 )
-from .leaves import rebuilt, rolled_trace, unroll_for, with_constants_rolled
-from .rolled_slopes import first_slopes, second_slopes, slopes_along
 from .sparse import SparseSlopes, sparse_slopes
-from .structures import explain_lost_names, flatten_variables, numpy_leaves, refuse_shadowed_names
 from .tied import as_slopes, is_for_floats
-
-__all__ = ["Derivative", "Differentiation", "flatten_variables"]
-__all__ += ["grad", "hessian", "hvp", "jacobian", "value_and_grad"]
+from .vectors.diagonals import stencil_slopes
+from .vectors.leaves import rebuilt, rolled_trace, unroll_for, with_constants_rolled
+from .vectors.slopes import first_slopes, second_slopes, slopes_along
 
 Kind = Literal["grad", "value_and_grad", "jacobian", "hessian", "hvp"]
 
@@ -146,6 +149,7 @@ class SparseDifferentiation(Differentiation):
         return reader(self.form, self.start)(numbers)
 
 
+@stored
 class Derivative:
     """What `grad` and its relatives return. It is a class so that it pickles and compiles."""
 
@@ -293,7 +297,8 @@ class Derivative:
         if self.sparse:
             rolling, found = rolled_trace(), None
             if rolling and self.kind == "jacobian":
-                found = stencil_slopes(rolling, values, variables)
+                stencil = stencil_slopes(rolling, values, variables)
+                found = SparseSlopes(*stencil, []) if stencil else None
             if not found:
                 unroll_for(f"{self.kind} with sparse=True")
             if not is_nested.get() and any(x._rule for x in variables):  # as in a Series of them

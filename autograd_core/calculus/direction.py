@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from .forms import Array, Form, names_of
-from .leaves import blocks_of, cut_like, rolled_trace, unroll_for
-from .structures import flatten_variables
+from .forms.structures import flatten_variables
+from .vectors.leaves import blocks_of, cut_like, rolled_trace, unroll_for
 
 
 def direction_of(xs: list[Any], form: Form, v: Any) -> list[Any]:

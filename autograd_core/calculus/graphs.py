@@ -19,13 +19,13 @@ from ..support.limits import Limits
 from ..support.nonfinite import explain_non_finite, one_warning, warn_once
 from ..support.observer import current_observer, is_nested, report_escape
 from ..support.origins import current_origins
-from ..tracing.rows.moves import Move
-from ..tracing.sweep import reverse_sweep
+from ..tape.sweep import reverse_sweep
+from ..tracing.edges import passing_positions, refuse_unless_current
+from ..tracing.vectors.moves import Move
 from ..value import Value, next_serial
 from .forms import boxed, flatten_long, reader
-from .leaves import rebuilt, rolled_trace, unroll_for
-from .linearisation import passing_positions, refuse_unless_current
-from .rolled_slopes import first_slopes
+from .vectors.leaves import rebuilt, rolled_trace, unroll_for
+from .vectors.slopes import first_slopes
 
 
 class ReachesOutside(Exception):

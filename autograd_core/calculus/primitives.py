@@ -5,13 +5,14 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..rule import Partial, Primitive, Symbolic, as_operand, as_real, call_with_ieee_floats
-from ..support.lazy import cached_property
 from ..support.nonfinite import MissingPartial
 from ..support.observer import current_observer, is_nested
 from ..support.origins import following
+from ..support.pickles import stored
 from ..support.sizes import TraceTooLarge
 
 
@@ -70,6 +71,7 @@ def _outside_any_graph(function: Callable[..., Any], *arguments: Any) -> Any:
         current_observer.reset(observing)
 
 
+@stored
 @dataclass(frozen=True)
 class _Forward:
     function: Callable[..., Any]
@@ -79,6 +81,7 @@ class _Forward:
         return as_real(_outside_any_graph(self.function, *operands), f"the result of {self.name}")
 
 
+@stored
 @dataclass(frozen=True)
 class _Partial:
     function: Partial

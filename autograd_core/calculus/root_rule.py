@@ -16,16 +16,19 @@ from typing import Any, NamedTuple
 
 from .. import ops
 from ..rule import Primitive, flat
-from ..tracing.loops import Loop, loop_on_floats
-from ..tracing.passes import evaluate, find_activity
-from ..tracing.scalar import Scalar
-from ..tracing.sweep import add_up, reverse_sweep, times
+from ..support.pickles import rebuild, stored
+from ..tape.activity import activity_of
+from ..tape.loops import Loop, loop_on_floats
+from ..tape.passes import evaluate
+from ..tape.scalar import Scalar
+from ..tape.sweep import add_up, reverse_sweep, times
 from ..value import Value
 from .root_search import EPSILON, Linearised, Vector, search, solve
 
 _ROUNDING = 8 * EPSILON  # of one step, with room for functions that are a few ulps out
 
 
+@stored
 class Equation(NamedTuple):
     """f(x, θ) as a tape. Slots count through x, θ, the fixed exponents and then the steps."""
 
@@ -42,16 +45,18 @@ class Equation(NamedTuple):
         values = [*x, *parameters, *self.exponents]
         first = len(values)
         values += evaluate(self.steps, values.__getitem__).values()
-        activity = find_activity(self.steps, [*range(len(x)), *wanted])
+        activity = activity_of(self.steps, first, *range(len(x)), *wanted)
 
         def edges(slot: int) -> Iterable[tuple[int, Any]]:
             _, rule, operands = self.steps[slot - first]
-            active = activity.positions[slot - first]
+            active = activity.positions(slot)
             slopes = rule.slopes([values[i] for i in operands], values[slot], active)
             return zip([operands[i] for i in active], slopes, strict=True)
 
         return values, [
-            reverse_sweep(slot, activity.sweep_order(slot), edges) if slot in activity else {}
+            reverse_sweep(slot, activity.sweep_order(slot).tolist(), edges)
+            if slot in activity
+            else {}
             for slot in self.residuals
         ]
 
@@ -147,7 +152,7 @@ class RootRule(Primitive):
         return self.solver.slopes(self.index, operands, output, positions)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rule_for, (self.solver.equation, self.solver.is_bracketed, self.index)
+        return rebuild, ("_rule_for", self.solver.equation, self.solver.is_bracketed, self.index)
 
 
 # Code is cached by its rules, so equal equations must get the same ones.
@@ -155,5 +160,4 @@ solver_for = lru_cache(maxsize=1024)(Solver)
 
 
 def _rule_for(equation: Equation, is_bracketed: bool, index: int) -> RootRule:
-    """Pickles name this."""
     return solver_for(equation, is_bracketed).rules[index]

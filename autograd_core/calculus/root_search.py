@@ -13,8 +13,8 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from ..ops import absolute, divide, equal, less, less_equal, log, maximum, minimum, relu, select
-from ..tracing.loops import Loop
-from ..tracing.sweep import add_up
+from ..tape.loops import Loop
+from ..tape.sweep import add_up
 
 MOST_STEPS = 300
 EPSILON = sys.float_info.epsilon

@@ -12,17 +12,20 @@ import numpy as np
 from .. import ops
 from ..support.callers import user_line
 from ..support.observer import current_observer, observed_by, report_escape, require
-from ..tracing.loops import loop_on_floats
+from ..tape.loops import loop_on_floats
+from ..tape.passes import dependents, evaluate
+from ..tape.rules import FIXED_POWERS
+from ..tape.structure import Tape
+from ..tape.variadics import without_variadics
 from ..tracing.nodes import Traced
-from ..tracing.passes import dependents, evaluate, without_variadics
+from ..tracing.reading import read_tape
 from ..tracing.recorder import Recorder
-from ..tracing.rows.rolling import Unroll
-from ..tracing.tape import FIXED_POWERS, Tape, read_tape
+from ..tracing.vectors.rolling import Unroll
 from ..value import Value, numbers_of
 from .forms import Array, boxed, flatten_array, reader
-from .leaves import rolled_trace
 from .root_rule import Equation, solver_for
 from .root_search import NO_CONVERGENCE, NO_SIGN_CHANGE, Linearised, Vector, search
+from .vectors.leaves import rolled_trace
 
 MAX_UNKNOWNS = 16
 _EXPONENTS = {rule: float(exponent) for exponent, rule in FIXED_POWERS.items()}

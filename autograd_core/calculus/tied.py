@@ -41,10 +41,6 @@ class Tied(Value):
             return np.array(self.data).__array_struct__
         raise AttributeError("__array_struct__")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        rebuild, (_, *parts), state = super().__reduce__()
-        return rebuild, (Value, *parts), state
-
 
 class Slope(Tied):
     """The derivative itself, which converts to a float for anyone."""
@@ -57,9 +53,6 @@ class Slope(Tied):
 
 class TiedArray(ValueArray):
     """An array of either."""
-
-    def __reduce__(self) -> Any:
-        return self.view(ValueArray).__reduce__()
 
 
 def as_slopes(cells: NDArray[Any]) -> TiedArray:

@@ -1,1 +1,1 @@
-"""The compiler: trace -> tape -> plan -> LLVM IR -> call. It loads LLVM on first use."""
+"""The back ends, which turn a tape into machine code. LLVM is loaded on first use."""

@@ -1,1 +1,1 @@
-"""Seeing a graph: pictures, worked solutions, a stepper and a diagnosis."""
+"""The graph as every view reads it, and `diagnose`. The views are in the three folders."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import ops
 from ..rule import Primitive
-from ..tracing.scalar import Scalar
+from ..tape.scalar import Scalar
 from ..value import Value
 from .latex import in_latex, number_in_latex, subscripts_in_latex
 from .text import is_word, number

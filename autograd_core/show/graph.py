@@ -6,9 +6,9 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 
 from ..backward import adjoints, topological_order
-from ..support.lazy import cached_property
 from ..support.names import parameters_named
 from ..support.observer import report_escape
 from ..support.staleness import refuse_if_stale

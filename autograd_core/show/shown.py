@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from .. import ops
 from ..rule import Primitive, as_operand
 from ..support.notes import Note, NotedOperands
-from ..tracing.sweep import reverse_sweep
+from ..tape.sweep import reverse_sweep
 from ..value import Edges, Value
 from .composites import KINDS, Composite
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..rule import Primitive
-from ..tracing.scalar import Scalar
+from ..tape.scalar import Scalar
 
 _INFIX = (operator.add, operator.sub, operator.mul, operator.truediv)
 

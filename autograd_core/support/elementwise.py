@@ -9,11 +9,11 @@ import numpy as np
 
 from .advice import COMPLEX
 from .labels import aligned, is_labelled, keeping_missing, labelled_like
-from .long_arrays import offer
 from .masks import mask_invalid, masked
 from .observer import OBSERVERS
 from .sizes import refuse_huge_broadcast
 from .value_array import adopted
+from .vectors import offer
 
 
 def is_array(thing: object) -> bool:

@@ -3,7 +3,7 @@
 It takes 0 × ∞ for 0, which is right for `x * sqrt(x)` at 0 and wrong for `cos(sqrt(x))`. And at a
 tie, its conventions give `abs(x) ** 2` a second derivative of 0. In both cases the derivative is
 worked out again a little to each side. No operation needs listing, and users' primitives are
-judged like ours. Compiled code is judged in the same way, in native/functions/diagnosis.py.
+judged like ours. Compiled code is judged in the same way, in compiling/diagnosis.py.
 """
 
 from __future__ import annotations

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from .callers import warn
 from .per_thread import PerThread
+from .pickles import stored
 from .staleness import is_stale
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class NonFiniteWarning(RuntimeWarning):
     """A differentiation started from, or arrived at, inf or nan."""
 
 
+@stored
 @dataclass(frozen=True)
 class MissingPartial:
     """A partial that nobody knows. A node records it as nan, and it is an error only if used."""

@@ -1,7 +1,7 @@
 """The note that a composite, such as `logsumexp`, leaves on its result for pictures to read.
 
 It rides on the node's tuple of operands. So no other node pays for it, and copies and pickles
-keep it. Pickles name this module, its class and the kinds.
+keep it. Pickles hold the kinds, so those must not change.
 """
 
 from __future__ import annotations
@@ -9,10 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from .pickles import stored
+
 Note = tuple[str, Sequence[Any], int]  # kind, operands, index
 Result = TypeVar("Result")
 
 
+@stored
 class NotedOperands(tuple[Any, ...]):
     note: Note
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from .long_arrays import StandIn, offer
 from .observer import OBSERVERS
+from .pickles import rebuild
+from .vectors import StandIn, offer
+
+_get_item = np.ndarray.__getitem__
 
 
 def _as_function(name: str) -> Callable[..., Any]:
@@ -48,25 +50,22 @@ class ValueArray(np.ndarray[Any, Any]):
         # Python asks a matrix first only if the array on its left is a plain one.
         return NotImplemented if isinstance(other, np.matrix) else super().__mul__(other)
 
+    def __reduce__(self) -> Any:
+        return rebuild, ("adopted", np.asarray(self))
+
     def __repr__(self) -> str:
         return repr(np.asarray(self))
 
+    def __getitem__(self, index: Any) -> Any:
+        """A stand-in for a long array may be the index, as in `p[groups]`."""
+        if OBSERVERS and type(index) is not int:
+            if any(isinstance(x, StandIn) for x in (index if type(index) is tuple else (index,))):
+                return offer(operator.getitem, self, index)
+        return _get_item(self, index)
 
-def catch_indexing() -> None:
-    """Let a stand-in serve as an index, as in `p[groups]`, until no trace is running.
-
-    A `__getitem__` that was always there would slow every `p[0]` of eager code.
-    """
-    ValueArray.__getitem__ = _getitem  # type: ignore[method-assign, assignment]
-
-
-def _getitem(self: ValueArray, index: Any) -> Any:
-    if not OBSERVERS:
-        with suppress(AttributeError):  # another thread was first
-            del ValueArray.__getitem__
-    elif any(isinstance(x, StandIn) for x in (index if type(index) is tuple else (index,))):
-        return offer(operator.getitem, self, index)
-    return np.ndarray.__getitem__(self, index)
+    def __iter__(self) -> Iterator[Any]:
+        """NumPy's own would call the method above for each entry."""
+        return iter(self.flat) if self.ndim == 1 else super().__iter__()
 
 
 def adopted(result: Any) -> Any:

@@ -1,1 +1,1 @@
-"""Recording what a function does as a tape, and the passes over tapes. None of it needs LLVM."""
+"""Runs a Python function on stand-ins, and records what it does as a tape."""

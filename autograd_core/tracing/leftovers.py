@@ -13,15 +13,16 @@ import numpy as np
 
 from ..backward import topological_order
 from ..support.labels import is_labelled
-from ..support.long_arrays import StandIn
 from ..support.value_array import ValueArray
+from ..support.vectors import StandIn
 from ..value import Value, next_serial
 from .nodes import Traced
 from .pins import Pinnable
 from .recorder import Recorder
-from .state.libraries import OUR_PACKAGES, is_trusted, package_of, slots_of
+from .state.insides import slots_of
+from .state.libraries import OUR_PACKAGES, is_trusted, package_of
 from .state.logs import Log, Write
-from .state.places import ATOMS, Attribute, Entry, Item, Items, NewNames, Place, Setting
+from .state.places import ATOMS, Attribute, ContextVariable, Entry, Item, Items, NewNames, Place
 from .state.watch import Changes, Watch
 
 _MOST_KEYS = 1000
@@ -173,7 +174,7 @@ def _settle_place(place: Place, new: Callable[[Any], Any], old: Container[int]) 
     elif isinstance(place, Items):
         if (plain := replace_nodes(place.holder, new, old)) is not place.holder:
             place.holder[...] = plain  # an array of objects
-    elif isinstance(place, Entry | Attribute | Setting):
+    elif isinstance(place, Entry | Attribute | ContextVariable):
         now = place.read()
         if (plain := replace_nodes([now], new, old)[0]) is not now:
             place.put(plain)

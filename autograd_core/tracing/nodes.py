@@ -76,10 +76,9 @@ class Traced(Value):
             report_escape("formats a traced number", spoils=True)
         return super().__repr__()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def _stored_kind(self) -> str:
         """One may outlive its trace. An input keeps its class, which tells it from a weight."""
-        rebuild, (_, *parts), state = super().__reduce__()
-        return rebuild, (Value if self._rule else Traced, *parts), state
+        return "Value" if self._rule else "Traced"
 
 
 class Condition(Traced):

@@ -55,7 +55,7 @@ class Recorder:
         self.is_spoiled = False  # by one that did not get the plain call's answer either
         self.may_print = self.gives_bools = False  # whether the code prints, or tests `is True`
         self.journal: dict[int, tuple[Value, float, float]] = {}  # edited nodes, as they were
-        self.factored: dict[Any, Any] = {}  # see linalg_algorithms.py
+        self.factored: dict[Any, Any] = {}  # see matrices/algorithms.py
         self.tables: dict[Any, Any] = {}  # see lookup.py
         self.singles: dict[int, Value] = {}  # see singles.py
         self.guards: list[Guard] = []
@@ -145,3 +145,7 @@ class Recorder:
         held = {node._serial: x for node, _, x in walk if node._serial in wanted}
         parts = [held[x._serial] if isinstance(x, Value) else x for x in nodes]
         return np.concatenate([[], *parts], axis=None)
+
+
+class Untraceable(Exception):
+    """The function does something that a tape cannot repeat. The message says what and where."""

@@ -9,25 +9,15 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from ..backward import topological_order
-from ..rule import Primitive, flat
 from ..support.observer import current_observer
 from ..support.origins import DOUBLE, SINGLE, VALUE, Origins
+from ..tape.rules import _rounded, to_single
 from ..value import Value
 
 # Where these jump depends on the last digit, as a comparison's answer does.
 _STAIRCASES = {"floor", "ceil", "trunc", "rint", "floor_divide", "remainder", "fmod"}
 _STAIRCASES |= {"sign", "step", "heaviside"}
-
-
-def _rounded(x: float) -> float:
-    with np.errstate(over="ignore"):
-        return float(np.float32(x))
-
-
-to_single = Primitive("single", _rounded, (flat,))
 
 
 def _is_single(origins: Origins, operands: Sequence[Any]) -> bool:

@@ -13,14 +13,15 @@ from ..support.callers import is_library
 from ..support.observer import current_observer, observed_by
 from ..support.origins import following
 from ..support.sizes import TraceTooLarge
+from ..tape.structure import Tape
 from ..value import Value
 from .leftovers import Leftovers
 from .nodes import Traced
-from .recorder import MAX_OPERATIONS, Recorder, Retrace
+from .reading import read_tape
+from .recorder import MAX_OPERATIONS, Recorder, Retrace, Untraceable
 from .singles import jump_in_singles
 from .state.places import LoggingLevels
 from .state.watch import Watch
-from .tape import Tape, Untraceable, read_tape
 
 # Takes the inputs; returns the outputs, and anything else (`aux`), such as their form.
 Traceable = Callable[[list[Value]], tuple[Sequence[Value | float], Any]]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from autograd_core.show.picture import HIGHLIGHT, INK, Picture, new_digraph
+from autograd_core.show.pictures.picture import HIGHLIGHT, INK, Picture, new_digraph
 from autograd_core.show.text import printable
 
 Point = tuple[float, float]  # y grows downwards

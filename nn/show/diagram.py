@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from autograd_core import Value
-from autograd_core.show.picture import (
+from autograd_core.show.pictures.picture import (
     FAINT,
     INK,
     NEGATIVE,
@@ -56,7 +56,7 @@ def _legend(has_gradients: bool) -> str:
     return "   ".join(f'<FONT COLOR="{colour}">{text}</FONT>' for colour, text in parts.items())
 
 
-class _Column(NamedTuple):
+class _CardColumn(NamedTuple):
     cards: list[Card]
     stack: Stack
     rows: int  # with one for "n more"
@@ -153,22 +153,22 @@ class Diagram:
         if self.sample and self.sample.loss is not None:
             self._loss(self._loss_card(self.sample, self.sample.loss), x + _GAP * 0.7, exits)
 
-    def _column(self, c: int) -> _Column:
+    def _column(self, c: int) -> _CardColumn:
         cards = [self._unit_card(c, i) for i in self.units[c]]
         stack = Stack(cards, self._has_flat_units or not c)
         rows = len(cards) + (len(cards) < self.sizes[c])
         if not (c and self.is_numbered):
-            return _Column(cards, stack, rows, stack.height * 1.1 + 6)
+            return _CardColumn(cards, stack, rows, stack.height * 1.1 + 6)
         weights = [
             [self._weight_card(c, i, j, w) for j, w in enumerate([*neuron.w, neuron.b])]
             for i, neuron in enumerate(self.layers[c - 1])
         ]
         fan = Stack([card for own in weights for card in own], self._has_flat_weights)
         pitch = max(stack.height, len(weights[0]) * (fan.height + 3)) + 14
-        return _Column(cards, stack, rows, pitch, weights, fan)
+        return _CardColumn(cards, stack, rows, pitch, weights, fan)
 
     def _place(
-        self, c: int, column: _Column, x: float, exits: dict[int, Point]
+        self, c: int, column: _CardColumn, x: float, exits: dict[int, Point]
     ) -> tuple[float, dict[int, Point]]:
         """Draw a column from `x` on. Returns its right edge, and where lines leave its units."""
         shown, stack, top = self.units[c], column.stack, -self._height / 2

@@ -10,10 +10,10 @@ import numpy as np
 
 from autograd_core import Value
 from autograd_core.show.graph import Graph
-from autograd_core.show.picture import NEGATIVE, POSITIVE, SPOILED
+from autograd_core.show.pictures.picture import NEGATIVE, POSITIVE, SPOILED
 
-from ..checks import whole_number
 from ..curves import axes_or_new, nth_colour, plain_text
+from ..data.checks import whole_number
 from ..layers import Layer, Neuron
 from ..module import Module
 from .matrices import layers_in

@@ -12,7 +12,7 @@ from autograd_core import Value
 from autograd_core.show.graph import Graph
 from autograd_core.show.text import in_html, number
 
-from ..data import Floats
+from ..data.samples import Floats
 from ..layers import Layer, Neuron
 from ..losses import Loss, mse
 from ..module import Module

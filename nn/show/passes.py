@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from autograd_core import Value, ops
-from autograd_core.show.script import Number, Script
 from autograd_core.support.observer import nested
-from autograd_core.tracing.checks import failing_rows, split_checks
-from autograd_core.tracing.tape import Tape, Untraceable, numbers_in, positions_in, serials_of
+from autograd_core.tape.builder import with_leaves
+from autograd_core.tape.checks import split_checks
+from autograd_core.tape.javascript import JavaScript, Number
+from autograd_core.tape.on_arrays import failing_rows
+from autograd_core.tape.structure import Tape, numbers_in, positions_in, serials_of
+from autograd_core.tracing.recorder import Untraceable
 from autograd_core.tracing.trace import Traceable
 
-from ..data import Samples
+from ..data.samples import Samples
 from ..prediction import CATCHES_REFUSAL, outputs_of, trace_one_path
 from ..training.objective import Objective
 
@@ -61,14 +64,14 @@ def write_passes(
     x, target = samples.X[0].tolist(), samples.y[0].tolist()
     tape, count = record(loss_and_nodes, x + target)
     _check_every_row(tape, count, objective, samples)
-    script = Script(tape)
+    script = JavaScript(tape)
     loss, *shown = script.outputs[:count]
     gradients, first = script.gradients(loss), tape.structure.n_inputs
     learnt = [script.values[loss], *[gradients.get(first + i, 0.0) for i in range(len(weights))]]
     inner = [script.values[slot] for slot in shown] + [gradients.get(slot, 0.0) for slot in shown]
 
     tape, n_results = record(outputs_and_nodes, x)
-    forward = Script(tape)
+    forward = JavaScript(tape)
     results = [forward.values[slot] for slot in forward.outputs[:n_results]]
     return {
         "forward": _function(forward, results, n_results),
@@ -77,7 +80,7 @@ def write_passes(
     }
 
 
-def _function(script: Script, results: list[Number], first_check: int) -> str:
+def _function(script: JavaScript, results: list[Number], first_check: int) -> str:
     held: Number = 1.0
     for slot in script.outputs[first_check:]:
         held = script.apply(ops.multiply, [held, script.values[slot]])
@@ -98,13 +101,6 @@ def _reading(tape: Tape, weights: Sequence[Value]) -> Tape:
     old, serials = tape.structure, serials_of(weights)
     place = positions_in(serials, tape.live_serials)
     place = np.where(place < 0, len(weights) + np.arange(old.n_live), place)
-    slots = np.arange(old.size) + len(weights)
-    slots[: old.n_inputs + old.n_live] = [*range(old.n_inputs), *(old.n_inputs + place)]
-    structure = replace(
-        old,
-        n_live=len(weights),
-        n_constants=old.n_live + old.n_constants,
-        operands=slots[old.operands],
-        outputs=tuple(slots[list(old.outputs)].tolist()),
-    )
+    leaves = np.append(place, len(weights) + old.n_live + np.arange(old.n_constants))
+    structure = with_leaves(old, old.n_inputs + leaves, len(weights), old.n_live + old.n_constants)
     return Tape(structure, list(weights), serials, np.append(numbers_in(tape.live), tape.constants))

@@ -5,24 +5,22 @@ from __future__ import annotations
 import base64
 import json
 import math
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from autograd_core import Value
-from autograd_core.show.page import Page, asset
+from autograd_core.show.pages.page import Page, asset
 from autograd_core.show.text import printable
 from autograd_core.support.observer import report_escape
-from autograd_core.tracing.tape import Untraceable
+from autograd_core.tracing.recorder import Untraceable
 
-from ..data import Samples
-from ..frames import refuse_reordered
+from ..data.frames import refuse_reordered
+from ..data.samples import Samples
 from ..losses import Loss, mse
 from ..module import Module
-from ..storage import CUSTOM, architecture_of, save
+from ..storage import CUSTOM, architecture_of, file_content
 from ..training.fitting import batch_size_for
 from .panel import Panel
 from .passes import write_passes
@@ -33,7 +31,7 @@ MAX_WEIGHTS, MAX_ROWS, MAX_CELLS = 2_000, 5_000, 200_000
 _SCRIPTS = ("model.js", "descent.js", "fitted.js", "losses.js", "weights.js", "controls.js")
 
 
-class Playground(Page):
+class TrainingPlayground(Page):
     """Displays in Jupyter, and has `.html` and `.save(path)`."""
 
     title = "Training playground"
@@ -67,7 +65,7 @@ def playground(
     method: str = "minibatch",
     batch_size: int | None = None,
     lr: float = 0.1,
-) -> Playground:
+) -> TrainingPlayground:
     """A page that trains a copy of `model` as `fit` would. The model itself is unchanged.
 
     `method`, `batch_size` and `lr` are where its controls start. It takes up to 2,000 weights
@@ -124,7 +122,7 @@ def playground(
             "lr": lr,
         },
     }
-    return Playground(data, passes, panel)
+    return TrainingPlayground(data, passes, panel)
 
 
 def _refuse_past(limit: int, count: int, things: str) -> None:
@@ -136,20 +134,19 @@ def _refuse_past(limit: int, count: int, things: str) -> None:
 
 
 def _model_file(model: Module, weights: Sequence[Value], columns: Sequence[str]) -> dict[str, Any]:
-    """The header that `save` writes, the weight behind each number after it, and how to load."""
-    with tempfile.TemporaryDirectory() as folder:
-        save(model, path := Path(folder, "model"))
-        content = path.read_bytes()
+    """The file that `save` writes, where each weight is in it, and how to load it."""
+    content, numbers = (
+        file_content(model, columns or model._fitted_columns),
+        {x: i for i, x in enumerate(weights)},
+    )
     end = 8 + int.from_bytes(content[:8], "little")
-    header, tensors = json.loads(content[8:end]), model._named_tensors()
-    in_order = sorted(tensors, key=lambda name: header[name]["data_offsets"])
-    if columns:  # which a fitted model remembers
-        header["__metadata__"]["columns"] = json.dumps(columns)
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
-    places = {weight: i for i, weight in enumerate(weights)}
+    header = json.loads(content[8:end])
     return {
-        "header": base64.b64encode(len(text).to_bytes(8, "little") + text).decode(),
-        "places": [places[weight] for name in in_order for weight in tensors[name].values],
+        "content": base64.b64encode(content).decode(),
+        "places": [
+            (end + header[name]["data_offsets"][0] + 8 * i, numbers[weight])
+            for name, tensor in model._named_tensors().items()
+            for i, weight in enumerate(tensor.values)
+        ],
         "needsModel": architecture_of(model) == CUSTOM,
     }

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd_core import jit
-from autograd_core.show.picture import INK, tint
+from autograd_core.show.pictures.picture import INK, tint
 from autograd_core.support.nonfinite import one_warning
 
 from ..curves import axes_or_new, nth_colour, plain_text
-from ..data import Floats, as_rows
-from ..frames import column_names, refuse_reordered
+from ..data.frames import column_names, refuse_reordered
+from ..data.samples import Floats, as_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

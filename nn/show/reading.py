@@ -10,7 +10,7 @@ import numpy as np
 from autograd_core import Value
 from autograd_core.rule import as_operand
 
-from ..data import Samples
+from ..data.samples import Samples
 from ..losses import cross_entropy
 from ..prediction import outputs_of
 from ..training.objective import Objective

@@ -11,9 +11,9 @@ from autograd_core.backward import adjoints, topological_order
 from autograd_core.rule import as_real
 from autograd_core.support.observer import report_escape
 
-from ..checks import refuse_unordered
-from ..data import as_rows
-from ..frames import refuse_reordered, sample_names
+from ..data.checks import refuse_unordered
+from ..data.frames import refuse_reordered, sample_names
+from ..data.samples import as_rows
 from ..layers import MLP, Layer, Neuron
 from ..losses import Loss, cross_entropy
 from ..module import Module

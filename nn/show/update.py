@@ -16,9 +16,9 @@ from autograd_core.backward import adjoints, topological_order
 from autograd_core.show.text import counted, in_html, number, printable
 from autograd_core.support.observer import report_escape
 
-from ..checks import number_from_zero
-from ..data import Samples
-from ..frames import refuse_reordered
+from ..data.checks import number_from_zero
+from ..data.frames import refuse_reordered
+from ..data.samples import Samples
 from ..layers import MLP, Layer, Neuron
 from ..losses import Loss, mse
 from ..missed import WeightWatch

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from autograd_core import Value
-from autograd_core.show.picture import Picture
-from autograd_core.show.player import Player, Step
+from autograd_core.show.pages.player import Player, Step
+from autograd_core.show.pictures.picture import Picture
 from autograd_core.show.text import counted, factor, number
 
 from ..losses import Loss, mse

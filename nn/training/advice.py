@@ -11,7 +11,7 @@ import numpy as np
 import autograd_core
 from autograd_core import Value
 
-from ..checks import warn
+from ..data.checks import warn
 from .engines import Task
 
 if TYPE_CHECKING:

@@ -5,18 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
-from numpy.typing import NDArray
-
-from autograd_core import ops
-from autograd_core.rule import flat
 from autograd_core.support.sizes import TraceTooLarge
+from autograd_core.tape.activity import passing_edges
+from autograd_core.tape.checks import split_checks
+from autograd_core.tape.flow import behind
+from autograd_core.tape.on_arrays import failing_rows
+from autograd_core.tape.structure import Tape
 from autograd_core.tracing.checking.rehearsal import glimpse
-from autograd_core.tracing.checks import failing_rows, split_checks
-from autograd_core.tracing.tape import Structure, Tape, Untraceable
+from autograd_core.tracing.recorder import Untraceable
 from autograd_core.value import numbers_of
 
-from ..data import Samples
+from ..data.samples import Samples
 from ..prediction import is_about_an_index
 from .engines import Task
 
@@ -45,7 +44,9 @@ def warn_if_badly_scaled(task: Task, tape: Tape | None) -> bool:
     output = max(map(abs, numbers_of(task.objective.watch.outputs)), default=0.0) if large else 0.0
     large = [i for i in large if i < samples.X.shape[1] or samples.scales[i] > _TOO_FAR * output]
     if tape and large:
-        has_slope = _reaches_the_loss(tape.structure)
+        has_slope = behind(
+            tape.structure, tape.structure.outputs[:1], passing_edges(tape.structure)
+        )
         large = [column for column in large if column not in whole or has_slope[column]]
     else:  # with no trace, y's may be class numbers, and X's may index a list
         first_exempt = 0 if task.objective.run.gives_ints else samples.X.shape[1]
@@ -67,16 +68,3 @@ def _probe(task: Task) -> Tape | None:
     # Behind a branch, a check may not apply to other rows.
     loss_alone = replace(traced.tape.structure, outputs=traced.tape.structure.outputs[:1])
     return replace(traced.tape, structure=loss_alone)
-
-
-def _reaches_the_loss(structure: Structure) -> NDArray[np.bool_]:
-    """For each slot, whether a slope leads from it to the first output."""
-    reaches = np.zeros(structure.size, bool)
-    reaches[structure.outputs[0]] = True
-    for slot, rule in reversed(list(enumerate(structure.rules, structure.first_step))):
-        if reaches[slot]:
-            operands = structure.operands_of(slot)
-            if not rule.variadic:
-                operands = operands[[partial is not flat for partial in rule.partials]]
-            reaches[operands[1:] if rule is ops.TAKE else operands] = True
-    return reaches

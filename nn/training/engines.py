@@ -14,11 +14,13 @@ from autograd_core import Value
 from autograd_core.native.training.runner import Descent
 from autograd_core.rule import as_operand
 from autograd_core.support.observer import report_edits
-from autograd_core.tracing.checks import failing_rows, split_checks
-from autograd_core.tracing.tape import Floats, Slots, Tape, Untraceable, numbers_in
+from autograd_core.tape.checks import split_checks
+from autograd_core.tape.on_arrays import failing_rows
+from autograd_core.tape.structure import Floats, Slots, Tape, numbers_in
+from autograd_core.tracing.recorder import Untraceable
 from autograd_core.value import next_serial
 
-from ..data import Samples
+from ..data.samples import Samples
 from ..optimizers import Optimizer
 from ..prediction import CATCHES_REFUSAL, trace_one_path
 from .objective import Objective
@@ -246,13 +248,6 @@ class NativeEngine:
             self.state().write_to(self.task.optimizer)
             self.restore(now)
             self.task.objective.at(samples, row)
-
-    def use_strong_zeros(self) -> bool:
-        """Switch to code in which a zero factor cancels an inf. False if that is in use already."""
-        if self.descent.program.strong_zeros:
-            return False
-        self.descent.compile(strong_zeros=True)
-        return True
 
     def mean_loss(self, samples: Samples, rows: Slots) -> float:
         losses = self.descent.evaluate(samples.arrays, rows)[:, 0]

@@ -10,15 +10,9 @@ import numpy as np
 
 from autograd_core import Value
 from autograd_core.backward import topological_order
-from autograd_core.native.codegen.availability import can_compile
-from autograd_core.tracing.tape import (
-    Floats,
-    Slots,
-    Untraceable,
-    numbers_in,
-    positions_in,
-    serials_of,
-)
+from autograd_core.native.runtime.availability import can_compile
+from autograd_core.tape.structure import Floats, Slots, numbers_in, positions_in, serials_of
+from autograd_core.tracing.recorder import Untraceable
 
 from ..history import DivergenceError, History
 from ..prediction import is_about_an_index, logs_of, warn_of_eager_run
@@ -116,7 +110,7 @@ class Training:
         self.task.objective.watch.report()  # the eager engine finds them as it goes
         # Dense kernels skip the test for a zero factor, which matters only beside an inf or nan.
         if not math.isfinite(loss_sum) and isinstance(engine, NativeEngine):
-            if engine.use_strong_zeros():
+            if engine.descent.should_retry(engine.descent.strong_zeros):
                 engine.restore(self._checkpoint)
                 loss_sum, updates = self._descend(order)
         if not math.isfinite(loss_sum):

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 
 from numpy.typing import ArrayLike
 
-from autograd_core.native.codegen.cores import thread_count
+from autograd_core.native.runtime.cores import thread_count
 
-from ..checks import generator, number_from_zero, one_of, warn, whole_number
-from ..data import Samples
-from ..frames import refuse_reordered
+from ..data.checks import generator, number_from_zero, one_of, warn, whole_number
+from ..data.frames import refuse_reordered
+from ..data.samples import Samples
 from ..history import History
 from ..layers import MLP, Layer, Neuron
 from ..losses import Loss, mse

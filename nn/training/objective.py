@@ -13,11 +13,11 @@ from autograd_core.rule import as_operand
 from autograd_core.support.limits import Limits
 from autograd_core.support.observer import nested
 
-from ..data import Samples
+from ..data.nesting import flatten, nest, without_iterators
+from ..data.samples import Samples
 from ..losses import Loss
 from ..missed import WeightWatch
 from ..module import Module
-from ..nesting import flatten, nest, without_iterators
 from ..prediction import RowRunner, naming_the_data, outputs_of
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd_core.tracing.tape import Slots
+from autograd_core.tape.structure import Slots
 
-from ..checks import number_from_zero
-from ..data import Samples
-from ..frames import refuse_reordered
-from ..nesting import Shape, is_many
+from ..data.checks import number_from_zero
+from ..data.frames import refuse_reordered
+from ..data.nesting import Shape, is_many
+from ..data.samples import Samples
 
 _SPLIT_SEED = 271828
 

@@ -5,11 +5,7 @@ import scipy.special
 from pytest import approx
 
 import autograd_core as ag
-from autograd_core import (
-    Value,
-    check_grad,
-    value_and_grad,
-)
+from autograd_core import Value, check_grad, value_and_grad
 
 UFUNCS = "exp expm1 log log1p sqrt sin cos tan arcsin arccos arctan sinh cosh tanh abs fabs "
 UFUNCS += "negative positive square reciprocal"

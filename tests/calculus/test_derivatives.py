@@ -8,13 +8,7 @@ import scipy.special
 from pytest import approx
 
 import autograd_core as ag
-from autograd_core import (
-    Value,
-    grad,
-    hessian,
-    jacobian,
-    value_and_grad,
-)
+from autograd_core import Value, grad, hessian, jacobian, value_and_grad
 
 
 def test_argument_forms(wrap):

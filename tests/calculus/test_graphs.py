@@ -3,12 +3,7 @@ import math
 import pytest
 
 import autograd_core as ag
-from autograd_core import (
-    Value,
-    grad,
-    gradients,
-    jit,
-)
+from autograd_core import Value, grad, gradients, jit
 
 
 def test_gradients_of_a_built_graph():

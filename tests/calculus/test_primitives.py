@@ -8,13 +8,7 @@ from pytest import approx
 
 import autograd_core as ag
 import nn
-from autograd_core import (
-    Value,
-    grad,
-    hessian,
-    jit,
-    primitive,
-)
+from autograd_core import Value, grad, hessian, jit, primitive
 
 opaque_j0 = primitive(scipy.special.j0, lambda x, out: -scipy.special.j1(x))
 j0 = primitive(scipy.special.j0, lambda x, out: -j1(x))

@@ -10,7 +10,7 @@ def test_the_demo(tmp_path, capsys):
 
 
 def test_the_demo_finishes_without_graphviz(tmp_path, capsys, monkeypatch):
-    from autograd_core.show import picture
+    from autograd_core.show.pictures import picture
     from nn import demo
 
     def fail(graph, kind):

@@ -2,6 +2,9 @@
 
 import gc
 import math
+import os
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
@@ -62,3 +65,11 @@ def test_backward_gives_the_plain_ones_bits(program, point):
 
     assert Value.backward is not backward
     assert grads(Value.backward) == grads(backward)
+
+
+def test_the_plain_engine_can_be_asked_for():
+    script = "from autograd_core import Value; print(Value.backward.__code__.co_filename)"
+    plain = os.environ | {"AUTOGRAD_CORE_PLAIN": "1"}
+    assert "speedups" not in subprocess.check_output(
+        [sys.executable, "-c", script], env=plain, text=True
+    )

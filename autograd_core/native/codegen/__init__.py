@@ -1,1 +1,1 @@
-"""Writing LLVM IR, and turning it into code that threads can run. Both compilers use this."""
+"""Writes LLVM IR and compiles it. Every back end uses this."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .ir import Mask
 from .real import Real
+from .registers import Mask
 
 
 def any_lane(mask: Mask) -> Mask:

@@ -10,11 +10,11 @@ from functools import partial
 from ... import ops
 from ...arrays import elementary, rounding, special_pieces
 from ...rule import Primitive
-from ...tracing.singles import to_single
-from ...tracing.tape import FIXED_POWERS
+from ...tape.rules import FIXED_POWERS, to_single
 from . import branches, vector_math, vector_pairs
-from .ir import Mask, Subroutine, vector_of
+from .ir import Subroutine
 from .real import Real
+from .registers import Mask, vector_of
 
 # The fixed powers, and those that their slopes use.
 _EASY_EXPONENTS = {*FIXED_POWERS, *[exponent - 1 for exponent in FIXED_POWERS]}

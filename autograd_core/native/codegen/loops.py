@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from ... import ops
-from ...tracing.loops import Routine, Turn
-from .ir import Mode, Subroutine, lanes_below
+from ...tape.loops import Routine, Turn
+from .ir import Mode, Subroutine
+from .registers import lanes_below
 
 
 def call_routine(routine: Routine, operands: Sequence[Any]) -> list[Any]:

@@ -12,10 +12,11 @@ from functools import cache, partial
 from ... import ops
 from ...arrays import elementary, rounding, special
 from ...rule import TABLE, Primitive, flat
-from ...tracing.tape import FIXED_POWERS
+from ...tape.rules import FIXED_POWERS
 from .forms import FORMS, INTRINSICS
-from .ir import Int, Mode, Module, Pointer, Subroutine
+from .ir import IRModule, Mode, Subroutine
 from .real import Real
+from .registers import Int, Pointer
 
 # A longer form is compiled once and called: 200 copies of gammaln would take LLVM seconds.
 _LONGEST_INLINE = 40
@@ -83,7 +84,7 @@ def _call_python(rule: Primitive, operands: list[Real]) -> Real:
 
 
 def _define_form(
-    module: Module, rule: Primitive, lanes: int, mode: Mode, orders: tuple[float | None, ...]
+    module: IRModule, rule: Primitive, lanes: int, mode: Mode, orders: tuple[float | None, ...]
 ) -> Subroutine:
     """A row's form as a function from reals to a real. `orders` are the operands that are known."""
     known = ".".join(f"{order:g}" for order in orders if order is not None)
@@ -104,7 +105,7 @@ def _orders(rule: Primitive, operands: list[Real]) -> tuple[float | None, ...]:
     )
 
 
-class MathModule(Module):
+class MathModule(IRModule):
     """A module in whose functions the primitives can be applied to `Real`s."""
 
     def __init__(self, lanes: int) -> None:

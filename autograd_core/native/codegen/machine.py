@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .ir import Module
+from .ir import IRModule
 from .symbols import addresses
 
 CACHE_LINE = 8  # in float64 cells
@@ -78,7 +78,7 @@ def current_target() -> Target:
     return chosen_target.get() or host()
 
 
-def _parse(module: Module, target: Target, effort: int) -> tuple[Any, Any, Any]:
+def _parse(module: IRModule, target: Target, effort: int) -> tuple[Any, Any, Any]:
     llvm = _llvm()
     # LLVM never frees what a context has seen, so each module gets its own.
     context = llvm.create_context()
@@ -91,7 +91,7 @@ def _parse(module: Module, target: Target, effort: int) -> tuple[Any, Any, Any]:
     return context, parsed, machine
 
 
-def assembly(module: Module, target: Target) -> str:
+def assembly(module: IRModule, target: Target) -> str:
     _, parsed, machine = _parse(module, target, effort=2)
     return str(machine.emit_assembly(parsed))
 
@@ -99,7 +99,7 @@ def assembly(module: Module, target: Target) -> str:
 class Code:
     """Machine code, which lives as long as this object or a function taken from it."""
 
-    def __init__(self, module: Module, target: Target, effort: int = 2) -> None:
+    def __init__(self, module: IRModule, target: Target, effort: int = 2) -> None:
         # Each time, since the table is the process's, and Numba writes in it too.
         for name, address in addresses(module.externals).items():
             _llvm().add_symbol(name, address)

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...rule import Primitive
-from ...tracing.loops import Routine
-from ...tracing.scalar import Scalar
-from .ir import Function, Int, Mask, Register, double_literal
+from ...tape.loops import Routine
+from ...tape.scalar import Scalar
+from .ir import Function
 from .loops import call_routine
+from .registers import Int, Mask, Register, double_literal
 
 
 class Real(Register, Scalar):

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...tracing.tape import Floats, Slots, Tape
+from ...tape.structure import Floats, Slots, Tape
 from .partials import Edges, GrowingTape
 from .reach import spread
 
 _RING = 1024  # cells, which stay in the cache
 
 
-class Terms(NamedTuple):
+class SweepTerms(NamedTuple):
     node: Slots
     weight: Slots
     source: Slots
@@ -38,33 +38,33 @@ class Sweep:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SweepPlan:
     tape: Tape  # with its partials, and no outputs yet
     moved: Slots  # where each of the original's slots now is
     sweep: Sweep
     gradient: Sweep | None = None  # to be run first: its outputs are weights of `sweep`
 
 
-def plan_jacobian(tape: Tape, targets: Slots, variables: Slots) -> Plan:
+def plan_jacobian(tape: Tape, targets: Slots, variables: Slots) -> SweepPlan:
     """Forward from each variable, or back from each target: whichever are fewer."""
     growing = GrowingTape(tape, variables)
     edges, one = growing.edges(targets), growing.slots_of(1.0, 1)
-    tape, moved = growing.finished()
+    tape, moved = growing.tape(growing.original)
     edges, known = Edges(*[moved[x] for x in edges]), _known(tape)
     if len(variables) > len(targets):
         sweep = _reverse(edges, moved[targets], moved[variables], moved[one], known)
-        return Plan(tape, moved, sweep)
+        return SweepPlan(tape, moved, sweep)
     tangent = len(variables) + np.arange(len(known))
     terms = [_seeds(tangent[moved[variables]], moved[one]), _forward(edges, tangent)]
-    return Plan(tape, moved, _listed(len(variables), terms, tangent[moved[targets]], known))
+    return SweepPlan(tape, moved, _listed(len(variables), terms, tangent[moved[targets]], known))
 
 
-def plan_hessian(tape: Tape, target: Slots, variables: Slots, direction: Slots | None) -> Plan:
+def plan_hessian(tape: Tape, target: Slots, variables: Slots, direction: Slots | None) -> SweepPlan:
     """The forward sweep of the reverse one: along each variable, or only along `direction`."""
     growing, n_added = GrowingTape(tape, variables), -tape.structure.size
     edges, one = growing.edges(target), growing.slots_of(1.0, 1)
     inner, n_added = growing.edges_of_partials(edges), n_added + growing.size
-    tape, moved = growing.finished()
+    tape, moved = growing.tape(growing.original)
     edges, inner = (Edges(*[moved[x] for x in each]) for each in (edges, inner))
     target, variables, one, known = moved[target], moved[variables], moved[one], _known(tape)
 
@@ -73,16 +73,16 @@ def plan_hessian(tape: Tape, target: Slots, variables: Slots, direction: Slots |
     tangent = np.append(n_seeds + np.arange(size - n_added), cotangent[size - n_added :])
     seeds = _seeds(tangent[variables], one)
     if direction is not None:
-        seeds = Terms(seeds.node, moved[direction], np.zeros_like(direction))
+        seeds = SweepTerms(seeds.node, moved[direction], np.zeros_like(direction))
     # The reverse sweep adds `partial * cotangent` to an operand's, and both factors move.
-    curvature = Terms(cotangent[edges.operand], size + edges.step, tangent[edges.partial])
+    curvature = SweepTerms(cotangent[edges.operand], size + edges.step, tangent[edges.partial])
     moves = spread(np.isin(np.arange(size), variables), edges.operand, edges.step)
     moves = spread(moves, inner.operand, inner.step)[edges.partial]
     terms = [seeds, _forward(edges, tangent), _forward(inner, tangent), _backward(edges, cotangent)]
-    terms.append(Terms(*[column[moves] for column in curvature]))
+    terms.append(SweepTerms(*[column[moves] for column in curvature]))
     sweep = _listed(n_seeds, terms, cotangent[variables], np.append(known, np.full(size, np.nan)))
     steps = distinct(sweep.weights[sweep.weights >= size] - size)
-    return Plan(tape, moved, sweep, _reverse(edges, target, steps, one, known))
+    return SweepPlan(tape, moved, sweep, _reverse(edges, target, steps, one, known))
 
 
 def _turns(edges: Edges, inner: Edges, size: int, first_added: int) -> Slots:
@@ -109,17 +109,17 @@ def distinct(slots: Slots) -> Slots:
     return np.flatnonzero(np.bincount(slots))
 
 
-def _seeds(nodes: Slots, one: Slots) -> Terms:
-    return Terms(nodes, one.repeat(len(nodes)), np.arange(len(nodes)))
+def _seeds(nodes: Slots, one: Slots) -> SweepTerms:
+    return SweepTerms(nodes, one.repeat(len(nodes)), np.arange(len(nodes)))
 
 
-def _forward(edges: Edges, tangent: Slots) -> Terms:
-    return Terms(tangent[edges.step], edges.partial, tangent[edges.operand])
+def _forward(edges: Edges, tangent: Slots) -> SweepTerms:
+    return SweepTerms(tangent[edges.step], edges.partial, tangent[edges.operand])
 
 
-def _backward(edges: Edges, cotangent: Slots) -> Terms:
+def _backward(edges: Edges, cotangent: Slots) -> SweepTerms:
     step, operand, partial = (column[::-1] for column in edges)
-    return Terms(cotangent[operand], partial, cotangent[step])
+    return SweepTerms(cotangent[operand], partial, cotangent[step])
 
 
 def _known(tape: Tape) -> Floats:
@@ -129,7 +129,7 @@ def _known(tape: Tape) -> Floats:
     return np.pad(tape.constants, (before, after), constant_values=np.nan)
 
 
-def _listed(n_seeds: int, parts: list[Terms], outputs: Slots, known: Floats) -> Sweep:
+def _listed(n_seeds: int, parts: list[SweepTerms], outputs: Slots, known: Floats) -> Sweep:
     """The sums in order, less those that are always zero, are not needed, or only copy."""
     nodes, weights, sources = map(np.concatenate, zip(*parts, strict=True))
     size = 1 + max(nodes.max(initial=n_seeds), sources.max(initial=0), outputs.max(initial=0))
@@ -147,11 +147,11 @@ def _listed(n_seeds: int, parts: list[Terms], outputs: Slots, known: Floats) -> 
     while len(copies := copies[original[original[copies]] != original[copies]]):
         original[copies] = original[original[copies]]
     kept = np.flatnonzero(is_kept & ~is_copy)
-    terms = Terms(nodes[kept], weights[kept], original[sources[kept]])
+    terms = SweepTerms(nodes[kept], weights[kept], original[sources[kept]])
     return _in_cells(n_seeds, terms, original[outputs], size)
 
 
-def _in_cells(n_seeds: int, terms: Terms, outputs: Slots, size: int) -> Sweep:
+def _in_cells(n_seeds: int, terms: SweepTerms, outputs: Slots, size: int) -> Sweep:
     """Most sums are used up at once, and take turns in a ring of cells. The rest get their own."""
     starts = np.append(np.flatnonzero(np.diff(terms.node, prepend=-1)), len(terms.node))
     sums = terms.node[starts[:-1]]

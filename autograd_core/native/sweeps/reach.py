@@ -1,4 +1,4 @@
-"""`tracing.flow.spread` in machine code: a plan has several times as many edges as its tape."""
+"""`tape.flow.spread` in machine code: a plan has several times as many edges as its tape."""
 
 from __future__ import annotations
 
@@ -7,9 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from ...tracing.flow import Marks
-from ...tracing.tape import Slots
-from ..codegen.ir import Module
+from ...tape.structure import Marks, Slots
+from ..codegen.ir import IRModule
 from ..codegen.machine import Code, address_of, host
 
 
@@ -22,7 +21,7 @@ def spread(marks: Marks, sources: Slots, targets: Slots) -> Marks:
 
 @cache
 def _kernel() -> Callable[..., int]:
-    function = Module().function("spread", "ptr", "ptr", "ptr", "i64")
+    function = IRModule().function("spread", "ptr", "ptr", "ptr", "i64")
     marks, sources, targets, count = function.parameters
     with function.loop(count) as i:
         target = targets[i]

@@ -11,13 +11,14 @@ from functools import cache
 import numpy as np
 
 from ... import ops
-from ...tracing.tape import Floats, Slots
-from ..codegen.cores import available_threads
-from ..codegen.ir import Int, Pointer
+from ...tape.structure import Slots
 from ..codegen.lowering import MathModule
 from ..codegen.machine import Code, Target, address_of, allocate, round_up
 from ..codegen.real import Real
-from ..codegen.threads import Round
+from ..codegen.registers import Int, Pointer
+from ..runtime.cores import available_threads
+from ..runtime.frames import Frames
+from ..runtime.pieces import cut, run_pieces
 from .plan import Sweep
 
 _MOST_REGISTERS = 4  # in a block
@@ -50,28 +51,17 @@ class Sums:
         counts = (self.n_seeds, len(sums), n_outputs)
         self._header = np.array([*counts, *pitches, *map(address_of, self._tables)], np.int64)
         self._header_address = address_of(self._header)
-        self._idle: list[list[tuple[Floats, int]]] = []  # cells serve one call at a time
+        size = self._n_cells * self._width
+        self._frames = Frames(lambda: (cells := allocate(size), address_of(cells)))
 
     def run(self, weights: int, results: int, strong_zeros: bool) -> None:
         """The arguments are addresses."""
         kernel = _kernel(self._lanes, self._width, strong_zeros, self.target)
-        blocks = -(-self.n_seeds // self._width)
-        threads = min(available_threads(), blocks) if self._is_large else 1
-        share = min(-(-blocks // threads), 1 + _LONGEST_PIECE // (self._cost * self._width))
-        firsts = range(0, self.n_seeds, piece := share * self._width)
-        try:
-            frames = self._idle.pop()
-        except IndexError:
-            frames = []
-        while len(frames) < threads:
-            frames.append((array := allocate(self._n_cells * self._width), address_of(array)))
-        for turn in range(0, len(firsts), threads):
-            calls = [
-                (self._header_address, cells, weights, results, first, first + piece)
-                for (_, cells), first in zip(frames, firsts[turn : turn + threads], strict=False)
-            ]
-            Round(kernel, calls).run(threads)
-        self._idle.append(frames)
+        threads = available_threads() if self._is_large else 1
+        starts = cut(self.n_seeds, self._cost, threads, 0, _LONGEST_PIECE, self._width)
+        frames, header = [self._frames.take() for _ in starts[:threads]], self._header_address
+        run_pieces(kernel, starts, frames, lambda x, *ends: (header, x[1], weights, results, *ends))
+        self._frames += frames
 
 
 def _halves(pair: Int) -> tuple[Int, Int]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from contextvars import ContextVar
 from typing import Literal
 
-from ...tracing.tape import Slots, Structure
+from ...tape.structure import Slots, Structure
 from ..codegen.machine import Target
 from .across import plan as across
 from .across.costs import batch_cycles, vector_cycles
-from .common.plans import Plan
+from .common.plans import TrainingPlan
 from .rows import plan as rows
 from .structure.graph import Block, Elementwise, Group, Lookup, Products
 from .structure.grouping import find_graph
@@ -25,7 +25,7 @@ def make_plan(
     trained: bytes,
     batch_size: int | None,
     target: Target,
-) -> Plan:
+) -> TrainingPlan:
     """The quicker layout's plan for batches of `batch_size`, or for the forward pass alone.
 
     `trained` is an int64 array of leaves. Leaves count through the tape's live `Value`s, its

@@ -8,15 +8,16 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from ...tracing.tape import Slots, Structure
-from ..codegen.ir import Function, Int, Module, Pointer, Register
+from ...tape.structure import Slots, Structure
+from ..codegen.ir import Function, IRModule
 from ..codegen.lowering import MathModule
 from ..codegen.machine import CACHE_LINE, Code, round_up
 from ..codegen.real import Real
-from ..codegen.threads import ARGUMENTS
+from ..codegen.registers import Int, Pointer, Register
+from ..runtime.threads import ARGUMENTS
 from .across.costs import SHORTEST_SHARED_UPDATE
 from .across.samples import AcrossLayout, SamplesAcross
-from .common.context import Call, Context, Kernel, Layout, add_to
+from .common.context import Context, Kernel, KernelCall, Layout, add_to
 from .rows.samples import SamplesInRows
 
 
@@ -35,7 +36,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Program:
+class TrainingProgram:
     """All that the machine code depends on."""
 
     layout: Layout
@@ -45,11 +46,11 @@ class Program:
 
 
 @lru_cache(maxsize=32)
-def compile_program(program: Program) -> Code:
+def compile_program(program: TrainingProgram) -> Code:
     return Code(emit_program(program), program.layout.target)
 
 
-def emit_program(program: Program) -> Module:
+def emit_program(program: TrainingProgram) -> IRModule:
     module, layout = MathModule(program.layout.target.lanes), program.layout
     run_calls = _emit_dispatch(module, program)
     run_forward = _emit_forward(module, layout, run_calls)
@@ -62,7 +63,7 @@ def emit_program(program: Program) -> Module:
     return module
 
 
-def _emit_merge(module: Module, layout: Layout, run_calls: Function) -> Function:
+def _emit_merge(module: IRModule, layout: Layout, run_calls: Function) -> Function:
     """`merge_and_update(job, shards)`. The other shards' gradients follow the first's in memory."""
     add, lanes = module.function("add_shards", "ptr", *["i64"] * 3), layout.target.lanes
     job, shards, start, stop = add.parameters
@@ -84,7 +85,7 @@ def _emit_merge(module: Module, layout: Layout, run_calls: Function) -> Function
     return merge
 
 
-def _emit_train(module: Module, layout: Layout, accumulate: Function, merge: Function) -> None:
+def _emit_train(module: IRModule, layout: Layout, accumulate: Function, merge: Function) -> None:
     """`train(job, start, stop, batch_size, averages, shards, share)`: whole batches.
 
     Each shard takes `share` samples of a batch, as far as they last.
@@ -123,7 +124,7 @@ def _lead(job: Pointer, table: Pointer, count: Int) -> None:
     (job + Job.IS_LEADING).store(function.integer(0))
 
 
-def _emit_evaluate(module: Module, layout: Layout, run_forward: Function) -> None:
+def _emit_evaluate(module: IRModule, layout: Layout, run_forward: Function) -> None:
     """`evaluate(job, start, stop, results)`: these samples' outputs."""
     function = module.function("evaluate", "ptr", "i64", "i64", "ptr")
     job, start, stop, results = function.parameters
@@ -145,7 +146,7 @@ def _samples(job: Pointer, layout: Layout) -> SamplesAcross | SamplesInRows:
     return kind(layout, _pointer(job, Job.WORK))
 
 
-def _emit_dispatch(module: Module, program: Program) -> Function:
+def _emit_dispatch(module: IRModule, program: TrainingProgram) -> Function:
     """`run_calls(job, start, stop, rows)`. A call is a kernel's number and its arguments' place."""
     kernels = []
     for number, kernel in enumerate(program.kernels):
@@ -187,7 +188,7 @@ def _call_both(job: Pointer, callee: Function, *two: Sequence[Int | int]) -> Non
 
 
 def encode_calls(
-    passes: Sequence[Sequence[Call]], kernels: Sequence[Kernel]
+    passes: Sequence[Sequence[KernelCall]], kernels: Sequence[Kernel]
 ) -> tuple[Slots, list[int]]:
     """The table that `run_calls` reads, and where each pass ends in it."""
     number = {kernel: i for i, kernel in enumerate(kernels)}
@@ -208,7 +209,7 @@ def encode_calls(
     return np.concatenate([np.asarray(part, np.int64) for part in parts]), ends
 
 
-def _emit_forward(module: Module, layout: Layout, run_calls: Function) -> Function:
+def _emit_forward(module: IRModule, layout: Layout, run_calls: Function) -> Function:
     """`run_forward(job, first, rows)`: copy a tile of samples in, and compute their outputs."""
     function = module.function("run_forward", "ptr", "i64", "i64", internal=True)
     job, first, rows = function.parameters
@@ -220,7 +221,7 @@ def _emit_forward(module: Module, layout: Layout, run_calls: Function) -> Functi
 
 
 def _emit_accumulate(
-    module: Module, layout: Layout, run_forward: Function, run_calls: Function
+    module: IRModule, layout: Layout, run_forward: Function, run_calls: Function
 ) -> Function:
     """`accumulate(job, start, stop, divisor)`: add in these samples' losses and gradients."""
     function = module.function("accumulate", "ptr", "i64", "i64", "i64")

@@ -9,15 +9,17 @@ from itertools import compress
 
 import numpy as np
 
-from ...tracing.constants import merge_constants
-from ...tracing.tape import Floats, Slots, Tape, numbers_in, positions_in, serials_of
+from ...tape.constants import merge_constants
+from ...tape.structure import Floats, Slots, Tape, numbers_in, positions_in, serials_of
 from ...value import Value
 from ..codegen.machine import address_of, allocate, current_target, round_up
-from ..codegen.threads import ARGUMENTS, Round, ThreadPool, with_pool
+from ..runtime.pieces import cut, run_pieces
+from ..runtime.retry import Retrying
+from ..runtime.threads import ARGUMENTS, Round, ThreadPool, with_pool
 from .across.samples import AcrossLayout
 from .choice import make_plan
 from .common.update import STEP, mask_offset, memory_size, scalars_offset
-from .driver import Job, Program, compile_program, encode_calls
+from .driver import Job, TrainingProgram, compile_program, encode_calls
 
 # All in the plan's rough cycles.
 _LONGEST_CALL = 5e6
@@ -27,7 +29,7 @@ _PYTHON_CALL = 3e3
 _MOST_SHARDS = 8
 
 
-class Evaluator:
+class Evaluator(Retrying):
     """A tape, ready to run on rows of data. Its inputs are the columns of one or more arrays."""
 
     def __init__(
@@ -66,7 +68,7 @@ class Evaluator:
 
     def compile(self, strong_zeros: bool) -> None:
         update = self.update.structure if self.update else None
-        self.program = Program(self.plan.layout, self._kernels, update, strong_zeros)
+        self.program = TrainingProgram(self.plan.layout, self._kernels, update, strong_zeros)
         self.code = compile_program(self.program)
         self._evaluate = self.code.function("evaluate")
         self.cost = self.plan.cost * (_PYTHON_CALL if self.code.calls_python else 1)
@@ -92,15 +94,14 @@ class Evaluator:
         """The outputs for every row of `data`, or for those in `order`."""
         order = np.arange(len(data[0])) if order is None else order
         results = np.empty((len(order), len(self.tape.structure.outputs)))
-        share = max(_SHORTEST_SHARD, min(_LONGEST_CALL, self.cost * len(order) / self.threads))
-        starts = range(0, len(order), size := self.rows_within(share))
+        tile = self.plan.layout.tile
+        starts = cut(len(order), self.cost, self.threads, _SHORTEST_SHARD, _LONGEST_CALL, tile)
         jobs = self.jobs(min(self.threads, len(starts)), data, order)
-        for first in range(0, len(starts), self.threads):
-            calls = [
-                (job.address, start, min(start + size, len(order)), address_of(results[start:]))
-                for job, start in zip(jobs, starts[first:], strict=False)
-            ]
-            Round(self._evaluate, calls).run(self.threads)
+
+        def arguments(job: _Job, start: int, stop: int) -> tuple[int, ...]:
+            return job.address, start, stop, address_of(results[start:])
+
+        run_pieces(self._evaluate, starts, jobs, arguments)
         return results
 
     def rows_within(self, cycles: float) -> int:

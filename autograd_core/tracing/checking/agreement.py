@@ -12,11 +12,11 @@ from ...rule import flat
 from ...support.labels import is_labelled
 from ...support.nonfinite import one_warning
 from ...support.origins import SINGLE
+from ...tape.structure import Floats
 from ...value import Value
 from ..recorder import Recorder
-from ..rows.whole import contents
 from ..state.reach import Reach
-from ..tape import Floats
+from ..vectors.replay import contents
 
 DISAGREES = "gives another answer on traced numbers than on floats, as a test of type may make it"
 DOUBLE_ROUNDING, _SINGLE_ROUNDING = 2.0**-50, 2.0**-21  # a few units in the last place

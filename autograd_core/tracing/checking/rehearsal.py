@@ -14,12 +14,11 @@ from ... import ops
 from ...support.origins import SINGLE
 from ...value import Value, numbers_of
 from ..leftovers import Leftovers
-from ..recorder import Recorder
+from ..recorder import Recorder, Untraceable
 from ..singles import Single
 from ..state.logs import Log
 from ..state.places import Generator, Place
 from ..state.watch import Watch
-from ..tape import Untraceable
 from ..trace import Recording, Trace, Traceable, collector_paused, record
 from .agreement import DISAGREES, agrees, has_singles, on_floats
 

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import functools
-import gc
 import os
 import site
 import sys
 import sysconfig
-import weakref
 from collections.abc import Mapping
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
-
-import numpy as np
 
 OUR_PACKAGES = ("autograd_core", "nn")
 # Their results follow from their arguments, but for what outside.py lists. So do those of the
@@ -51,39 +47,6 @@ def _library_folders() -> tuple[str, ...]:
     folders = [site.getusersitepackages(), *site.getsitepackages()]
     # On Windows that list has the environment's root too, under which users may keep their code.
     return tuple(os.path.join(folder, "") for folder in folders if folder != sys.prefix)
-
-
-def held_by_wrapper(thing: Any) -> list[Any] | None:
-    """What a library's object holds, if nobody edits such an object; else None."""
-    kind: Any = type(thing)
-    if isinstance(thing, functools.partial):
-        return [thing.func, *thing.args, thing.keywords]
-    if kind.__name__.endswith("cython_function_or_method") or kind.__name__.startswith("fused_"):
-        return []  # it holds its whole module
-    if isinstance(thing, weakref.ref):
-        return [thing()]
-    if kind.__dictoffset__ and not isinstance(thing, MethodType):
-        if (inner := vars(thing).get("__wrapped__")) is not None:
-            return [inner]  # the rest is its own cache
-    is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
-    if is_frozen:
-        return [getattr(thing, name) for name in kind.__dataclass_fields__]
-    if kind is np.ufunc or not (kind.__dictoffset__ or slots_of(kind)):
-        return held_in_fields(thing)  # a method, a property, a view
-    return None
-
-
-def held_in_fields(thing: Any) -> list[Any]:
-    """The collector knows what even an object written in C holds, and runs no code to say so."""
-    kind = type(thing)
-    own = {id(kind), id(vars(thing)) if kind.__dictoffset__ else 0}
-    return [x for x in gc.get_referents(thing) if id(x) not in own]
-
-
-@functools.lru_cache(maxsize=256)
-def slots_of(kind: Any) -> tuple[str, ...]:
-    fields = [vars(base).items() for base in kind.__mro__ if "__slots__" in vars(base)]
-    return tuple(name for items in fields for name, x in items if type(x) is MemberDescriptorType)
 
 
 @functools.lru_cache(maxsize=256)

@@ -122,7 +122,7 @@ def _set(owner: Any, name: str, thing: Any) -> None:
         base.__setattr__(owner, name, thing)
 
 
-class Setting(Place):
+class ContextVariable(Place):
     """A context variable."""
 
     def read(self) -> Any:
@@ -259,7 +259,7 @@ class Numbers(Contents):
         block[...] = np.frombuffer(self.was[2], block.dtype).reshape(block.shape)
 
 
-class Table(Contents):
+class LibraryArray(Contents):
     """A library's own kind of array, such as a data frame, whose insides change as it is read."""
 
     def read(self) -> Any:

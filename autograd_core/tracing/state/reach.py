@@ -21,30 +21,23 @@ import numpy as np
 
 from ...rule import TABLE, Primitive
 from ...value import Value
-from .libraries import (
-    OUR_PACKAGES,
-    held_by_wrapper,
-    held_in_fields,
-    is_trusted,
-    names_used_by_library_bases,
-    package_of,
-    slots_of,
-)
+from .insides import held_by_wrapper, held_in_fields, slots_of
+from .libraries import OUR_PACKAGES, is_trusted, names_used_by_library_bases, package_of
 from .logs import Log
 from .mentions import CALL, LOCAL, NOTHING, READ, WRITES, Mentions, Use, Uses, mentions_in, words_in
 from .outside import METHODS, RANDOM, SEEDED, reason_against
 from .places import (
     ATOMS,
     Attribute,
+    ContextVariable,
     Entry,
     Generator,
     Items,
+    LibraryArray,
     LoggingLevels,
     NewNames,
     Numbers,
     Place,
-    Setting,
-    Table,
 )
 
 _CONTAINERS = (list, dict, set, deque)
@@ -226,7 +219,7 @@ class Reach:
         elif issubclass(kind, ModuleType | type):
             self._visit_namespace(thing, route)
         elif kind is ContextVar:
-            self._watch(Setting(thing, None, route))
+            self._watch(ContextVariable(thing, None, route))
             self._meet(held_in_fields(thing), route)  # its default
         elif kind in (attrgetter, methodcaller):
             self._attributes["getattr"].add(READ)
@@ -318,7 +311,7 @@ class Reach:
         elif not is_library or issubclass(kind, np.generic):
             pass
         elif hasattr(kind, "__array__") or issubclass(kind, bytearray | array.array):
-            self._watch(Table(thing, None, route))
+            self._watch(LibraryArray(thing, None, route))
             return
         elif issubclass(kind, Iterator):
             self._stop_at(f"reads an iterator{f' ({route})' if route else ''}, which uses it up")

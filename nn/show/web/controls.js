@@ -1,7 +1,7 @@
 // The buttons and settings, and the loop that trains between frames.
 
-import { number } from "../../../autograd_core/show/web/numbers.js";
-import { byId, data, enable, offerFullScreen } from "../../../autograd_core/show/web/page.js";
+import { number } from "../../../autograd_core/show/pages/web/numbers.js";
+import { byId, data, enable, offerFullScreen } from "../../../autograd_core/show/pages/web/page.js";
 import { Run } from "./descent.js";
 import { beginRun } from "./losses.js";
 import { model } from "./model.js";

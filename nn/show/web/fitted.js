@@ -1,8 +1,8 @@
 // The data with the model's answers: a map for two inputs, and a curve for one.
 
-import { Chart, extent } from "../../../autograd_core/show/web/chart.js";
-import { number } from "../../../autograd_core/show/web/numbers.js";
-import { byId, clamp, data, element } from "../../../autograd_core/show/web/page.js";
+import { Chart, extent } from "../../../autograd_core/show/pages/web/chart.js";
+import { number } from "../../../autograd_core/show/pages/web/numbers.js";
+import { byId, clamp, data, element } from "../../../autograd_core/show/pages/web/page.js";
 import { model } from "./model.js";
 
 const MORE_COLOURS = ["#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6d46", "#888888", "#9ab519", "#d1254b"];

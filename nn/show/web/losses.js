@@ -1,8 +1,8 @@
 // The loss curve of the present run, over those of earlier ones.
 
-import { Chart, extent } from "../../../autograd_core/show/web/chart.js";
-import { number } from "../../../autograd_core/show/web/numbers.js";
-import { byId, enable } from "../../../autograd_core/show/web/page.js";
+import { Chart, extent } from "../../../autograd_core/show/pages/web/chart.js";
+import { number } from "../../../autograd_core/show/pages/web/numbers.js";
+import { byId, enable } from "../../../autograd_core/show/pages/web/page.js";
 import { nthColour, swatch } from "./fitted.js";
 import { model } from "./model.js";
 

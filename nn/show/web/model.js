@@ -1,6 +1,6 @@
 // The model in the page: its weights, its data, and the passes that Python wrote for it.
 
-import { data } from "../../../autograd_core/show/web/page.js";
+import { data } from "../../../autograd_core/show/pages/web/page.js";
 
 const { nOutputs, nNodes } = data;
 const nWeights = data.weights.length;

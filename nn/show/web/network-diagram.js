@@ -1,7 +1,7 @@
 // The network as tiles and lines on a canvas, with a button over each unit.
 
-import { Chart } from "../../../autograd_core/show/web/chart.js";
-import { clamp, element } from "../../../autograd_core/show/web/page.js";
+import { Chart } from "../../../autograd_core/show/pages/web/chart.js";
+import { clamp, element } from "../../../autograd_core/show/pages/web/page.js";
 import { model } from "./model.js";
 import { tilePainter } from "./network-tiles.js";
 import { largestFinite, networkColumns, networkView, numberWithin, showNumber, signName } from "./network-view.js";

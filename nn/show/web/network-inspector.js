@@ -1,7 +1,7 @@
 // The chosen neuron: its forward and backward working, and its weights, which can be edited.
 
-import { factor, number } from "../../../autograd_core/show/web/numbers.js";
-import { element } from "../../../autograd_core/show/web/page.js";
+import { factor, number } from "../../../autograd_core/show/pages/web/numbers.js";
+import { element } from "../../../autograd_core/show/pages/web/page.js";
 import { model } from "./model.js";
 import { networkColumns, networkView, numberWithin, showNumber } from "./network-view.js";
 

@@ -1,6 +1,6 @@
 // A unit's tile: its activation over the input plane, along the one input, or for one sample.
 
-import { extent } from "../../../autograd_core/show/web/chart.js";
+import { extent } from "../../../autograd_core/show/pages/web/chart.js";
 import { model } from "./model.js";
 import { largestFinite, networkColumns, networkView } from "./network-view.js";
 

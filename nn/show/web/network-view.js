@@ -1,7 +1,7 @@
 // What the network panel is looking at. Column 0 holds the inputs, and the others hold neurons.
 
-import { number } from "../../../autograd_core/show/web/numbers.js";
-import { clamp, data } from "../../../autograd_core/show/web/page.js";
+import { number } from "../../../autograd_core/show/pages/web/numbers.js";
+import { clamp, data } from "../../../autograd_core/show/pages/web/page.js";
 import { model } from "./model.js";
 
 export const networkColumns = data.network.columns;

@@ -1,7 +1,7 @@
 // The network panel: the diagram, the chosen neuron, and the controls above them.
 
-import { number } from "../../../autograd_core/show/web/numbers.js";
-import { byId, element, enable } from "../../../autograd_core/show/web/page.js";
+import { number } from "../../../autograd_core/show/pages/web/numbers.js";
+import { byId, element, enable } from "../../../autograd_core/show/pages/web/page.js";
 import { model } from "./model.js";
 import { NetworkDiagram } from "./network-diagram.js";
 import { NeuronInspector } from "./network-inspector.js";

@@ -1,16 +1,17 @@
 // The weights as a file to download, and as a table where there is no network to draw.
 
-import { number } from "../../../autograd_core/show/web/numbers.js";
-import { byId, data, element } from "../../../autograd_core/show/web/page.js";
+import { number } from "../../../autograd_core/show/pages/web/numbers.js";
+import { byId, data, element } from "../../../autograd_core/show/pages/web/page.js";
 import { model } from "./model.js";
 
 const FILE_NAME = "weights.safetensors";
 
-/** The header that `nn.save` wrote, and then the page's numbers. */
+/** The file that `nn.save` would write, with the page's numbers for the weights. */
 function downloadWeights() {
-  const header = Uint8Array.from(atob(data.file.header), (letter) => letter.charCodeAt(0));
-  const numbers = Float64Array.from(data.file.places, (place) => model.weights[place]);
-  const href = URL.createObjectURL(new Blob([header, numbers]));
+  const bytes = Uint8Array.from(atob(data.file.content), (letter) => letter.charCodeAt(0));
+  const view = new DataView(bytes.buffer);
+  for (const [offset, weight] of data.file.places) view.setFloat64(offset, model.weights[weight], true);
+  const href = URL.createObjectURL(new Blob([bytes]));
   Object.assign(element("a"), { href, download: FILE_NAME }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

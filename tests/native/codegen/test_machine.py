@@ -6,7 +6,7 @@ import autograd_core as ag
 import nn
 from autograd_core import jit
 from autograd_core.native.codegen import machine
-from autograd_core.native.functions.emit import emit_straight_line
+from autograd_core.native.scalar.emit import emit_straight_line
 from autograd_core.native.training.driver import emit_program
 from tests.native.descents import descent_for
 

@@ -8,13 +8,13 @@ import pytest
 import autograd_core as ag
 from autograd_core.native.codegen import machine, symbols
 from autograd_core.native.codegen.forms import FORMS
-from autograd_core.native.codegen.ir import Mode, Module
+from autograd_core.native.codegen.ir import IRModule, Mode
 from autograd_core.native.codegen.lowering import MathModule
 from autograd_core.native.codegen.real import Real
 
 
 def test_a_missing_function_is_named():
-    module = Module()
+    module = IRModule()
     function = module.function("f")
     function.do(function.external("void", "no_such_function"))
     with pytest.raises(OSError, match="'no_such_function'"):
@@ -44,7 +44,7 @@ def test_every_function_that_llvm_calls_is_registered(exact):
 
 
 def test_a_frame_of_many_pages():
-    module = Module()
+    module = IRModule()
     function = module.function("f")
     frame = function.emit("alloca [20000 x i64]")
     function.do(f"store volatile i64 7, ptr {frame}")

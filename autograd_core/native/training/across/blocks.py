@@ -13,10 +13,10 @@ from itertools import product
 import numpy as np
 
 from .... import ops
-from ....tracing.tape import Slots
-from ...codegen.ir import Int
+from ....tape.structure import Slots
 from ...codegen.machine import CACHE_LINE
 from ...codegen.real import Real
+from ...codegen.registers import Int
 from ...codegen.shuffles import joined, sums_of_lanes
 from ..common.context import Context, add_to
 from ..structure.graph import NO_BIAS, Block, Matrix
@@ -41,7 +41,7 @@ def _add_products(
 
 
 @dataclass(frozen=True)
-class Product:
+class ProductAcross:
     """`rows` results for each of `uses` at a time. Their weights are `row_stride` apart.
 
     Sizes: the first weight, the stride along a sum, its length, the rows, the teams of uses.
@@ -84,7 +84,7 @@ class Product:
 
 
 @dataclass(frozen=True)
-class Outer:
+class OuterAcross:
     """The weights' gradient, `height` by `width` at a time, summed over uses and then lanes.
 
     Sizes: the first weight, the pitch, the rows, the columns, the uses. The table has a panel of
@@ -132,7 +132,7 @@ def _register_tile(rows: int, uses: int, vectors: int, registers: int) -> tuple[
 
 
 def _outer_tile(rows: int, columns: int, width: int) -> tuple[float, int]:
-    """Rough cycles for `Outer`, and the height that needs the fewest."""
+    """Rough cycles for `OuterAcross`, and the height that needs the fewest."""
     return min(
         (max(height * width / 2, _LATENCY) * -(-rows // height) * -(-columns // width), height)
         for height in range(1, _MOST_OUTER_ROWS + 1)
@@ -159,7 +159,7 @@ class PlacedMatrix:
         self.pitch = stored.shape[1]
         self.start = schedule.weights.region(padded(stored, self.height, NOWHERE)).offset
         self.blocks_to_undo = 0
-        self.waiting: list[tuple[Slots, Slots]] = []  # inputs and adjoints, for `Outer`
+        self.waiting: list[tuple[Slots, Slots]] = []  # inputs and adjoints, for `OuterAcross`
 
     def add_block(self, block: Block) -> None:
         schedule = self.schedule
@@ -206,7 +206,7 @@ class PlacedMatrix:
         start = self.start + first_row * row_stride
         # The rows that pad the last tile may lie beyond the matrix.
         schedule.reach = max(schedule.reach, start + height * row_stride + (depth - 1) * stride)
-        kernel = Product(rows, uses, row_stride, backward, block.product is ops.chain)
+        kernel = ProductAcross(rows, uses, row_stride, backward, block.product is ops.chain)
         schedule.call(kernel, (start, stride, depth, height, count), side_by_side(teams, results))
 
     def _add_outers(self) -> None:
@@ -221,4 +221,4 @@ class PlacedMatrix:
                 for side, size in ((rows, self.height), (columns, self.width))
             ]
             sizes = (self.start, self.pitch, rows.shape[1], columns.shape[1], len(part))
-            self.schedule.call(Outer(self.height, self.width), sizes, np.concatenate(panels))
+            self.schedule.call(OuterAcross(self.height, self.width), sizes, np.concatenate(panels))

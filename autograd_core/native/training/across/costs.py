@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...codegen.machine import Target, round_up
-from ..structure.graph import Block, Elementwise, Graph, Group, Lookup
+from ..structure.graph import Block, Elementwise, Group, GroupedTape, Lookup
 from .formulas import is_cheap
 
 _MOST_VECTORS, _WIDEST_TILE = 4, 16
@@ -19,12 +19,14 @@ def vector_cycles(group: Group) -> float:
     return 2 * group.slots.size if isinstance(group, Lookup) else len(group.reads)
 
 
-def forward_cycles(graph: Graph, n_inputs: int, lanes: int) -> float:
+def forward_cycles(graph: GroupedTape, n_inputs: int, lanes: int) -> float:
     """Rough cycles for one sample's forward pass."""
     return 4 + (2 * n_inputs + sum(5 + vector_cycles(group) for group in graph.groups)) / lanes
 
 
-def batch_cycles(graph: Graph, n_inputs: int, batch_size: int | None, target: Target) -> float:
+def batch_cycles(
+    graph: GroupedTape, n_inputs: int, batch_size: int | None, target: Target
+) -> float:
     """`forward_cycles`, with a sample's share of what is spent once on a tile, or on spare lanes.
 
     The weights' gradient adds up lanes, which counts for a third, as one of three passes.

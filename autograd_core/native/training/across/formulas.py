@@ -13,9 +13,10 @@ from typing import Any
 
 from .... import ops
 from ....rule import Primitive
-from ....tracing.passes import evaluate, find_activity
-from ....tracing.scalar import Scalar
-from ....tracing.sweep import add_up, times
+from ....tape.activity import activity_of
+from ....tape.passes import evaluate
+from ....tape.scalar import Scalar
+from ....tape.sweep import add_up, times
 from ...codegen.lowering import is_quick
 
 Operand = int | str  # a term's number, or a constant as text: as floats, 1.0 would equal term 1
@@ -25,7 +26,7 @@ TIMES = replace(ops.chain, name="times")
 
 
 @dataclass(frozen=True)
-class Formula:
+class MemberFormula:
     """Terms are numbered through the inputs, and on through the steps."""
 
     n_inputs: int
@@ -37,9 +38,9 @@ class Formula:
 
 
 @dataclass(frozen=True)
-class Derivative:
-    forward: Formula  # from the operands, to the outputs and then what is kept
-    backward: Formula  # to a term of the adjoint of each of `receivers`
+class BothPasses:
+    forward: MemberFormula  # from the operands, to the outputs and then what is kept
+    backward: MemberFormula  # to a term of the adjoint of each of `receivers`
     needs: tuple[int, ...]  # backward's inputs, counting forward's inputs, results and adjoints
     receivers: tuple[int, ...]
     copies: tuple[tuple[int, int], ...]  # (operand, output), where the slope is 1
@@ -76,20 +77,18 @@ def differentiate(
     steps: tuple[tuple[int, Primitive, tuple[int, ...]], ...],
     outputs: tuple[int, ...],
     is_active: tuple[bool, ...],
-) -> Derivative:
+) -> BothPasses:
     """`is_active` is for each operand of the run. Those and then the steps are numbered in turn."""
     book: dict[object, _Term] = {}
     operands = [book.setdefault(i, _Term(book)) for i in range(len(is_active))]
     values = [*operands, *evaluate(steps, operands.__getitem__).values()]
     seeds = [book.setdefault(-1 - i, _Term(book)) for i in range(len(outputs))]
-    activity = find_activity(steps, [i for i, active in enumerate(is_active) if active])
+    activity = activity_of(steps, len(operands), *[i for i, x in enumerate(is_active) if x])
 
     arrived: dict[int, list[Any]] = {x: [seed] for x, seed in zip(outputs, seeds, strict=True)}
     dear: set[int] = set()
-    for (number, rule, sources), positions in zip(
-        steps[::-1], activity.positions[::-1], strict=True
-    ):
-        for position in positions if number in arrived else ():
+    for number, rule, sources in reversed(steps):
+        for position in activity.positions(number) if number in arrived else ():
             slope = rule.slope(position, *[values[x] for x in sources], values[number])
             if isinstance(slope, _Term) and not is_cheap(rule):
                 dear.add(slope.number)
@@ -107,7 +106,7 @@ def differentiate(
     at_hand = {*stored, *upstream, *dear}
     needed = sorted(at_hand.intersection(_walk(recorded, list(totals.values()), at_hand)))
     stored += [x for x in needed if x not in stored and x not in upstream]
-    return Derivative(
+    return BothPasses(
         _formula(recorded, stored[: len(operands)], stored[len(operands) :]),
         _formula(recorded, needed, list(totals.values())),
         tuple(map((stored + upstream).index, needed)),
@@ -128,11 +127,13 @@ def _walk(recorded: dict[int, Step], results: Sequence[int], known: set[int]) ->
                 pending.append(x)
 
 
-def _formula(recorded: dict[int, Step], inputs: Sequence[int], results: Sequence[int]) -> Formula:
+def _formula(
+    recorded: dict[int, Step], inputs: Sequence[int], results: Sequence[int]
+) -> MemberFormula:
     made = sorted(set(_walk(recorded, results, set(inputs))).difference(inputs))
     renumbered = {old: new for new, old in enumerate([*inputs, *made])}
     steps = tuple(
         (renumbered[old], rule, tuple(renumbered[x] if isinstance(x, int) else x for x in sources))
         for old, rule, sources in map(recorded.__getitem__, made)
     )
-    return Formula(len(inputs), steps, tuple(renumbered[x] for x in results))
+    return MemberFormula(len(inputs), steps, tuple(renumbered[x] for x in results))

@@ -11,7 +11,7 @@ from typing import cast
 
 import numpy as np
 
-from ....tracing.tape import Slots
+from ....tape.structure import Slots
 from ..structure.graph import Elementwise, Group
 
 _MOST_STEPS = 24

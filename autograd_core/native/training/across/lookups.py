@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....tracing.tape import Slots
-from ...codegen.ir import Int, Pointer
+from ....tape.structure import Slots
 from ...codegen.machine import round_up
 from ...codegen.real import Real
+from ...codegen.registers import Int, Pointer
 from ...codegen.shuffles import transposed
 from ..common.context import Context, add_to
 from ..structure.graph import Lookup

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....tracing.passes import evaluate
-from ....tracing.tape import Slots
-from ...codegen.ir import Mode, lanes_below
+from ....tape.passes import evaluate
+from ....tape.structure import Slots
+from ...codegen.ir import Mode
 from ...codegen.lowering import needs_python
 from ...codegen.real import Real
+from ...codegen.registers import lanes_below
 from ...codegen.shuffles import joined
 from ..common.context import Context
 from ..structure.graph import Elementwise
-from .formulas import TIMES, Derivative, Formula, differentiate, is_cheap
+from .formulas import TIMES, BothPasses, MemberFormula, differentiate, is_cheap
 from .ragged import pass_back
 from .schedule import Schedule
 from .tables import DUMP, ZERO, padded, side_by_side, sizes_and_table
@@ -33,7 +34,7 @@ class Apply:
     A member's table has its inputs and then its results: pairs of cells, if it `adds`.
     """
 
-    formula: Formula
+    formula: MemberFormula
     together: int
     adds: bool
 
@@ -78,11 +79,11 @@ class Apply:
         return [is_live.choose(x, x.lane(0).broadcast(x.lanes)) for x in results]
 
 
-def _is_cheap(formula: Formula) -> bool:
+def _is_cheap(formula: MemberFormula) -> bool:
     return all(is_cheap(rule) for _, rule, _ in formula.steps)
 
 
-def _calls_python(formula: Formula) -> bool:
+def _calls_python(formula: MemberFormula) -> bool:
     return any(rule is not TIMES and needs_python(rule) for _, rule, _ in formula.steps)
 
 
@@ -115,13 +116,13 @@ def add_run(schedule: Schedule, run: Sequence[Elementwise], reads: Slots) -> Non
         together = max(1, _VECTORS_AT_ONCE // schedule.vectors) if count > 1 else 1
     table = side_by_side(padded(inputs.T, together, ZERO), padded(results.T, together, DUMP))
     kernel = Apply(derivative.forward, together, adds=False)
-    schedule.call(kernel, [len(table)], table, _heirs(results, inputs))
+    schedule.call(kernel, [len(table)], table, _overwrites(results, inputs))
     cells = np.concatenate([inputs, results])
     schedule.undo.append(lambda: _undo(schedule, derivative, operands, outputs, cells))
 
 
 def _undo(
-    schedule: Schedule, derivative: Derivative, operands: Slots, outputs: Slots, cells: Slots
+    schedule: Schedule, derivative: BothPasses, operands: Slots, outputs: Slots, cells: Slots
 ) -> None:
     upstream = schedule.adjoint[outputs]
     for operand, output in derivative.copies:
@@ -134,11 +135,11 @@ def _undo(
     inputs = np.concatenate([cells, upstream])[list(derivative.needs)][:, members]
     pairs = schedule.receive(receivers[:, members].T)
     kernel = Apply(derivative.backward, 1, adds=True)
-    heirs = _heirs(pairs[..., 1].T, inputs)
-    schedule.call(kernel, [len(members)], side_by_side(inputs.T, pairs), heirs)
+    overwrites = _overwrites(pairs[..., 1].T, inputs)
+    schedule.call(kernel, [len(members)], side_by_side(inputs.T, pairs), overwrites)
 
 
-def _heirs(results: Slots, inputs: Slots) -> list[tuple[Slots, Slots]]:
+def _overwrites(results: Slots, inputs: Slots) -> list[tuple[Slots, Slots]]:
     """A member reads all before it writes, so a result that only it writes may replace an input."""
     single = [row for row in results if len(np.unique(row)) == len(row)]
     if len(np.unique(results)) < sum(len(np.unique(row)) for row in results):

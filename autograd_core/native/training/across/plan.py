@@ -8,14 +8,14 @@ from typing import cast
 
 import numpy as np
 
-from ....tracing.tape import Slots, Structure
+from ....tape.structure import Slots, Structure
 from ....tracing.trace import collector_paused
 from ...codegen.machine import CACHE_LINE, Target, round_up
-from ..common.context import Call, odd_lines
-from ..common.plans import Plan
+from ..common.context import KernelCall, odd_lines
+from ..common.plans import TrainingPlan
 from ..common.ties import remaining_updates
-from ..common.update import BeginUpdate, Update
-from ..structure.graph import Block, Elementwise, Graph, Lookup, Matrix, Products, Reduction
+from ..common.update import BeginUpdate, UpdateKernel
+from ..structure.graph import Block, Elementwise, GroupedTape, Lookup, Matrix, Products, Reduction
 from ..structure.grouping import find_graph
 from ..structure.lanes import find_runs
 from .blocks import PlacedMatrix
@@ -38,7 +38,7 @@ def make_plan(
     trained: bytes,
     batch_size: int | None,
     target: Target,
-) -> Plan:
+) -> TrainingPlan:
     """The plan with lanes across samples. The arguments are as in choice.py."""
     graph, trained_leaves = find_graph(structure, input_widths), np.frombuffer(trained, np.int64)
     tile = tile_for(batch_size, target)
@@ -55,11 +55,11 @@ def make_plan(
             add_backward()
     schedule.undo.clear()  # they refer to the schedule, which would wait for the collector
     places = share_memory(schedule.drafts, schedule.n_cells, n_fixed)
-    calls = [Call(x.kernel, pack(x.sizes, places[x.cells] * tile)) for x in schedule.drafts]
+    calls = [KernelCall(x.kernel, pack(x.sizes, places[x.cells] * tile)) for x in schedule.drafts]
 
     weights.place_idle(trained_leaves)
     home_of = weights.homes()
-    update = [Call(BeginUpdate(), ()), *remaining_updates(weights, set(), home_of)]
+    update = [KernelCall(BeginUpdate(), ()), *remaining_updates(weights, set(), home_of)]
     update = [part for call in update for part in _halved(call)]
     starts = accumulate(input_widths, initial=FIRST_INPUT)
     layout = AcrossLayout(
@@ -72,7 +72,7 @@ def make_plan(
         input_offsets=tuple(start * tile for start, _ in pairwise(starts)),
         lookahead=0,
     )
-    return Plan(
+    return TrainingPlan(
         layout,
         calls[:n_forward],
         calls[n_forward:],
@@ -85,17 +85,20 @@ def make_plan(
     )
 
 
-def _halved(call: Call) -> list[Call]:
+def _halved(call: KernelCall) -> list[KernelCall]:
     """A long update as two, one for each thread."""
-    if isinstance(call.kernel, Update):
+    if isinstance(call.kernel, UpdateKernel):
         start, stop = call.arguments
         if stop - start >= SHORTEST_SHARED_UPDATE:
             cut = round_up((start + stop) // 2, CACHE_LINE)
-            return [Call(call.kernel, (start, cut)), Call(call.kernel, (cut, stop), True)]
+            return [
+                KernelCall(call.kernel, (start, cut)),
+                KernelCall(call.kernel, (cut, stop), True),
+            ]
     return [call]
 
 
-def _add_forward(schedule: Schedule, graph: Graph) -> None:
+def _add_forward(schedule: Schedule, graph: GroupedTape) -> None:
     reads: Slots = graph.count_reads()
     matrices: dict[Matrix, PlacedMatrix] = {}
     for run in fold_into_readers(find_runs(graph.groups), reads):

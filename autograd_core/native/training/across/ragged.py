@@ -11,9 +11,9 @@ import numpy as np
 
 from .... import ops
 from ....rule import Primitive
-from ....tracing.tape import Slots
-from ...codegen.ir import Int
+from ....tape.structure import Slots
 from ...codegen.real import Real
+from ...codegen.registers import Int
 from ..common.context import Context
 from ..structure.graph import Products, Reduction
 from .schedule import Schedule
@@ -23,7 +23,7 @@ _VECTORS_AT_ONCE = 4  # each sum waits on itself
 
 
 @dataclass(frozen=True)
-class Fold:
+class ReduceAcross:
     """Sums or peaks of one length, `together` at a time. Sizes: how many such teams, the length.
 
     A team's table has each one's cells to start from and to store in, and then their terms in turn.
@@ -76,7 +76,9 @@ def add_folds(
         count = len(cells) // together
         heads = padded(ends[chosen], together, DUMP).reshape(count, -1)
         teams = cells.reshape(count, together, length, terms.shape[1]).swapaxes(1, 2)
-        schedule.call(Fold(rule, together, backward), (count, length), side_by_side(heads, teams))
+        schedule.call(
+            ReduceAcross(rule, together, backward), (count, length), side_by_side(heads, teams)
+        )
 
 
 def copy_cells(schedule: Schedule, pairs: Slots) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ....tracing.tape import Slots
+from ....tape.structure import Slots
 from .schedule import Draft
 
 
@@ -23,9 +23,9 @@ def share_memory(drafts: Sequence[Draft], n_cells: int, n_fixed: int) -> Slots:
     for time, draft in enumerate(drafts):
         cells, counts = np.unique(draft.cells, return_counts=True)
         uses[cells] = counts
-        for heirs, olds in draft.heirs:
-            passes = (last_use[olds] == time) & (uses[olds] == 1) & (place[heirs] < 0)
-            place[heirs[passes]], last_use[olds[passes]] = place[olds[passes]], -1
+        for news, olds in draft.overwrites:
+            passes = (last_use[olds] == time) & (uses[olds] == 1) & (place[news] < 0)
+            place[news[passes]], last_use[olds[passes]] = place[olds[passes]], -1
 
         born = cells[place[cells] < 0]
         n_reused = min(len(born), n_free)

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .... import ops
-from ...codegen.ir import Int, Pointer, lanes_below
 from ...codegen.machine import CACHE_LINE
 from ...codegen.real import Real
+from ...codegen.registers import Int, Pointer, lanes_below
 from ...codegen.shuffles import transposed
 from ..common.context import Layout
 from .tables import ONE

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....tracing.tape import Slots, Structure
+from ....tape.structure import Slots, Structure
 from ...codegen.machine import Target
 from ...codegen.real import Real
 from ...codegen.shuffles import sums_of_lanes
@@ -20,12 +20,12 @@ NOWHERE = -1  # in place of a slot, to pad a table
 
 @dataclass(frozen=True)
 class Draft:
-    """A call. `heirs` pairs cells that it writes with cells whose memory they may take over."""
+    """A call. `overwrites` pairs cells that it writes with cells whose memory they may reuse."""
 
     kernel: Kernel
     sizes: Sequence[int]
     cells: Slots
-    heirs: Sequence[tuple[Slots, Slots]]
+    overwrites: Sequence[tuple[Slots, Slots]]
 
 
 class Schedule:
@@ -62,9 +62,9 @@ class Schedule:
         kernel: Kernel,
         sizes: Sequence[int],
         cells: Slots,
-        heirs: Sequence[tuple[Slots, Slots]] = (),
+        overwrites: Sequence[tuple[Slots, Slots]] = (),
     ) -> None:
-        self.drafts.append(Draft(kernel, sizes, cells.ravel(), heirs))
+        self.drafts.append(Draft(kernel, sizes, cells.ravel(), overwrites))
 
     def define(self, slots: Slots, is_active: object) -> Slots:
         self.value[slots] = cells = self.new(slots.size).reshape(slots.shape)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....tracing.tape import Slots
-from ...codegen.ir import Int, Pointer
+from ....tape.structure import Slots
 from ...codegen.machine import round_up
 from ...codegen.real import Real
+from ...codegen.registers import Int, Pointer
 from ..common.context import Context
 
 # Cells that are always there. What is written to pad a table goes to DUMP, which nothing reads.
@@ -23,14 +23,14 @@ class _Entry(Int):
 
 
 @dataclass(frozen=True)
-class Table:
+class OffsetTable:
     context: Context
     start: Pointer
 
-    def __add__(self, entries: Int | int) -> Table:
+    def __add__(self, entries: Int | int) -> OffsetTable:
         function = self.context.function
         address = function.pure(f"getelementptr i32, {self.start}, {function.integer(entries)}")
-        return Table(self.context, self.start.renamed(address))
+        return OffsetTable(self.context, self.start.renamed(address))
 
     def __getitem__(self, entry: Int | int) -> Pointer:
         return self.context.work + (self + entry).start.load(_Entry).cast("zext", Int)
@@ -48,8 +48,8 @@ class Table:
         self[entry + 1].store(total)
 
 
-def sizes_and_table(context: Context, count: int) -> tuple[list[Int], Table]:
-    return context.offsets(count), Table(context, context.arguments + count)
+def sizes_and_table(context: Context, count: int) -> tuple[list[Int], OffsetTable]:
+    return context.offsets(count), OffsetTable(context, context.arguments + count)
 
 
 def pack(sizes: Sequence[int], offsets: Slots) -> Sequence[int]:

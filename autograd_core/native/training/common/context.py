@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ....tracing.tape import Structure
-from ...codegen.ir import Function, Int, Pointer, lanes_below
+from ....tape.structure import Structure
+from ...codegen.ir import Function
 from ...codegen.machine import CACHE_LINE, Target, round_up
 from ...codegen.real import Real
+from ...codegen.registers import Int, Pointer, lanes_below
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Kernel(Protocol):
 
 
 @dataclass(frozen=True)
-class Call:
+class KernelCall:
     kernel: Kernel
     arguments: Sequence[int]
     beside_last: bool = False  # whether another thread may run it during the call before

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ....tracing.tape import Slots
-from .context import Call, Kernel, Layout
+from ....tape.structure import Slots
+from .context import Kernel, KernelCall, Layout
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     layout: Layout
-    forward: list[Call]
-    backward: list[Call]
-    update: list[Call]
+    forward: list[KernelCall]
+    backward: list[KernelCall]
+    update: list[KernelCall]
     leaves: Slots  # the live Value or constant in each cell of the weights, or PADDING
     homes: Slots  # the cell of each trained leaf; any other cell of that leaf is a copy
     output: int  # the offset of the outputs in a row

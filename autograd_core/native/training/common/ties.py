@@ -7,15 +7,15 @@ from typing import Literal
 
 import numpy as np
 
-from ....tracing.tape import Slots
+from ....tape.structure import Slots
 from ...codegen.real import Real
-from .context import Call, Context, add_to
-from .update import Update
+from .context import Context, KernelCall, add_to
+from .update import UpdateKernel
 from .weights import WeightCells
 
 
 @dataclass(frozen=True)
-class Move:
+class CopyTied:
     """Between a tied weight's cells. Arguments: a count, then that many (from, to) pairs."""
 
     within: Literal["store", "grads"]
@@ -32,7 +32,7 @@ class Move:
                 destination.store(source.load(Real))
 
 
-def remaining_updates(place: WeightCells, fused: set[int], home_of: Slots) -> list[Call]:
+def remaining_updates(place: WeightCells, fused: set[int], home_of: Slots) -> list[KernelCall]:
     ranges: list[list[int]] = []
     for start, region in place.regions.items():
         if start in fused or not place.is_trained[region].any():
@@ -47,11 +47,11 @@ def remaining_updates(place: WeightCells, fused: set[int], home_of: Slots) -> li
     copies = np.flatnonzero(place.is_trained[leaves] & (homes != np.arange(len(leaves))))
     pairs = np.stack([copies, homes[copies]], axis=1)
     return [
-        *_moves(Move("grads", adds=True), pairs),
-        *[Call(Update(), cells) for cells in ranges],
-        *_moves(Move("store", adds=False), pairs[:, ::-1]),
+        *_moves(CopyTied("grads", adds=True), pairs),
+        *[KernelCall(UpdateKernel(), cells) for cells in ranges],
+        *_moves(CopyTied("store", adds=False), pairs[:, ::-1]),
     ]
 
 
-def _moves(kernel: Move, pairs: Slots) -> list[Call]:
-    return [Call(kernel, [len(pairs), *pairs.ravel().tolist()])] if len(pairs) else []
+def _moves(kernel: CopyTied, pairs: Slots) -> list[KernelCall]:
+    return [KernelCall(kernel, [len(pairs), *pairs.ravel().tolist()])] if len(pairs) else []

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from .... import ops
-from ....tracing.passes import Steps, dependents, evaluate
-from ....tracing.tape import Structure
-from ...codegen.ir import Int, Mode, Pointer
+from ....tape.passes import Steps, dependents, evaluate
+from ....tape.structure import Structure
+from ...codegen.ir import Mode
 from ...codegen.real import Real
+from ...codegen.registers import Int, Pointer
 from .context import Context, Layout
 
 WEIGHT, GRADIENT, STEP, MEMORY = range(4)
@@ -115,7 +116,7 @@ def keep_real_lanes(context: Context, column: Int | int, width: int, new: Real, 
 
 
 @dataclass(frozen=True)
-class Update:
+class UpdateKernel:
     """Apply the gradients gathered in a range of cells, and clear them. Offsets: start, stop."""
 
     def emit(self, context: Context) -> None:

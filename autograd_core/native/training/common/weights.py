@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....tracing.tape import Slots, Structure
+from ....tape.structure import Slots, Structure
 from ...codegen.machine import round_up
 
 PADDING = -1

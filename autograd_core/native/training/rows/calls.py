@@ -11,10 +11,10 @@ import numpy as np
 
 from .... import ops
 from ....rule import Primitive
-from ....tracing.passes import find_activity
-from ....tracing.tape import Slots
+from ....tape.activity import activity_of
+from ....tape.structure import Slots
 from ...codegen.lowering import is_quick
-from ..common.context import Call, lanes_for
+from ..common.context import KernelCall, lanes_for
 from ..common.weights import Run
 from ..structure.graph import Elementwise, Lookup, Products, Reduction
 from .gather import Fill, Gather
@@ -41,7 +41,7 @@ def add_map(place: Placement, groups: Sequence[Elementwise], reads: Slots) -> No
     slopes = [
         (output, i)
         for i, (_, run) in enumerate(operands)
-        if run.adjoint and (activity := find_activity(steps, [i]))
+        if run.adjoint and (activity := activity_of(steps, len(operands), i))
         for output in outputs
         if output in activity
     ]
@@ -65,9 +65,11 @@ def add_map(place: Placement, groups: Sequence[Elementwise], reads: Slots) -> No
         source, run = operands[i]
         destination = run.offset if source in IN_STORE else run.adjoint
         arguments = (results[output].adjoint, destination, slope.offset if slope else 0)
-        place.backward.append(Call(Accumulate(width, source, bool(slope)), arguments))
+        place.backward.append(KernelCall(Accumulate(width, source, bool(slope)), arguments))
     sources = tuple(source for source, _ in operands)
-    place.forward.append(Call(Map(width, sources, steps, tuple(results), tuple(recorded)), offsets))
+    place.forward.append(
+        KernelCall(Map(width, sources, steps, tuple(results), tuple(recorded)), offsets)
+    )
     place.cost += sum(3 if is_quick(rule) else 25 for _, rule, _ in steps) * -(
         -width // place.lanes
     )
@@ -77,10 +79,10 @@ def _factors_of_slope(
     steps: Sequence[tuple[int, Primitive, tuple[int, ...]]], output: int, operand: int
 ) -> list[int] | None:
     """The numbers whose product is this slope, if one path of sums and products leads there."""
-    positions, factors = find_activity(steps, [operand]).positions, []
+    activity, factors = activity_of(steps, steps[0][0], operand), []
     while output != operand:
         step = output - steps[0][0]
-        (_, rule, operands), (position, *others) = steps[step], positions[step]
+        (_, rule, operands), (position, *others) = steps[step], activity.positions(output)
         if others or (rule, position) not in _PLAIN_EDGES:
             return None
         if rule is ops.multiply:
@@ -117,9 +119,13 @@ def add_reduction(place: Placement, group: Reduction) -> None:
         place.gather("add" if is_total else "maximum", group.terms, result, owners)
         return
     terms = int(lengths[0])
-    place.forward.append(Call(Reduce(group.rule, count, terms), (source.offset, result.offset)))
+    place.forward.append(
+        KernelCall(Reduce(group.rule, count, terms), (source.offset, result.offset))
+    )
     if result.adjoint:
-        place.backward.append(Call(Distribute(count, terms), (result.adjoint, source.adjoint)))
+        place.backward.append(
+            KernelCall(Distribute(count, terms), (result.adjoint, source.adjoint))
+        )
     place.cost += count * (5 + terms / place.lanes)
 
 
@@ -137,7 +143,7 @@ def add_products(place: Placement, group: Products) -> None:
 
 def _fill(place: Placement, run: Run, width: int, number: float) -> None:
     kernel = Fill(number, lanes_for(width, place.lanes))
-    place.forward.append(Call(kernel, (run.offset, run.offset + width)))
+    place.forward.append(KernelCall(kernel, (run.offset, run.offset + width)))
 
 
 def add_lookup(place: Placement, group: Lookup) -> None:
@@ -149,8 +155,10 @@ def add_lookup(place: Placement, group: Lookup) -> None:
         table = place.side_by_side(group.table.ravel())
     result = place.define(group.slots.ravel(), bool(table.adjoint))
     shape = (len(group.slots), height, width, in_store)
-    place.forward.append(Call(Take(*shape, False), (positions.offset, table.offset, result.offset)))
+    place.forward.append(
+        KernelCall(Take(*shape, False), (positions.offset, table.offset, result.offset))
+    )
     if result.adjoint:
         offsets = (positions.offset, table.offset if in_store else table.adjoint, result.adjoint)
-        place.backward.append(Call(Take(*shape, True), offsets))
+        place.backward.append(KernelCall(Take(*shape, True), offsets))
     place.cost += len(group.slots) * (5 + width / place.lanes)

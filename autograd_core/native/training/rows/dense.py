@@ -12,9 +12,9 @@ from functools import cache, partial
 from itertools import product
 
 from .... import ops
-from ...codegen.ir import Int, Pointer
 from ...codegen.machine import CACHE_LINE, round_up
 from ...codegen.real import Real
+from ...codegen.registers import Int, Pointer
 from ...codegen.shuffles import sums_of_lanes
 from ..common.context import LATER_INPUTS, Context, add_to, blocks
 from ..common.update import keep_real_lanes, update_weights, weights_and_memory

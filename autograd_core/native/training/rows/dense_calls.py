@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from .... import ops
-from ..common.context import Call
+from ..common.context import KernelCall
 from ..structure.graph import NO_BIAS, Block
 from .dense import Dots, Outer, Product
 from .kernels import Accumulate
@@ -46,7 +46,7 @@ def add_dense(
     may_prefetch = is_worth_prefetching(source.offset, n_in, row_width)
     may_prefetch &= is_plain and not (by_output or zero_factors)
     prefetcher = None
-    outers: list[Call] = []
+    outers: list[KernelCall] = []
     to_inputs = []
     for start, stop in pairwise(cuts):
         sums, adjoints, width = result.offset + start, result.adjoint + start, stop - start
@@ -56,11 +56,11 @@ def add_dense(
             there(n_in, width, False, zero_factors), count, (source.pitch, result.pitch)
         )
         offsets = (source.offset, matrix.offset, sums, bias.offset)
-        place.forward.append(Call(kernel, offsets, start > 0))
+        place.forward.append(KernelCall(kernel, offsets, start > 0))
         if bias.adjoint:
             place.is_read_alone[place.regions[bias.offset]] = True
             kernel = over_uses(Accumulate(width, "weights", False), count, (result.pitch, 0))
-            place.backward.append(Call(kernel, (adjoints, bias.offset, 0)))
+            place.backward.append(KernelCall(kernel, (adjoints, bias.offset, 0)))
         if matrix.adjoint:
             if prefetches := may_prefetch and not start:
                 prefetcher = place.allocate(3, active=False).offset, len(place.forward) - 1
@@ -70,10 +70,10 @@ def add_dense(
                 outer = Outer(width, n_in, False, False)
                 factors, pitches = factors[::-1], pitches[::-1]
             kernel = over_uses(outer, count, pitches)
-            outers.append(Call(kernel, (*factors, matrix.offset), bool(outers)))
+            outers.append(KernelCall(kernel, (*factors, matrix.offset), bool(outers)))
         if source.adjoint:
             pitches = (result.pitch, source.adjoint_pitch)
             kernel = over_uses(back(width, n_in, backward=True), count, pitches)
-            to_inputs.append(Call(kernel, (adjoints, matrix.offset, source.adjoint, 0)))
+            to_inputs.append(KernelCall(kernel, (adjoints, matrix.offset, source.adjoint, 0)))
     place.backward += outers[::-1] + to_inputs  # the inputs' run first: `outers` may update
     return prefetcher

@@ -16,10 +16,10 @@ from typing import Literal
 import numpy as np
 
 from .... import ops
-from ....tracing.tape import Slots
-from ...codegen.ir import Int, Pointer
+from ....tape.structure import Slots
 from ...codegen.real import Real
-from ..common.context import Call, Context
+from ...codegen.registers import Int, Pointer
+from ..common.context import Context, KernelCall
 
 Buffer = Literal["work", "store", "grads"]
 _LEAST_SHARE = 1 / 8  # of the terms that are left; fewer do not repay compiling another kernel
@@ -101,7 +101,7 @@ class Fill:
             (context.row(sample) + cell).store(Real.constant(function, self.number, self.lanes))
 
 
-def gather_calls(kernel: Gather, terms: Slots, lanes: int) -> list[Call]:
+def gather_calls(kernel: Gather, terms: Slots, lanes: int) -> list[KernelCall]:
     """The calls for `terms`, which has a row of destinations and a row for each factor."""
     calls = []
     for widths, firsts in bundles(terms, lanes):
@@ -115,7 +115,7 @@ def gather_calls(kernel: Gather, terms: Slots, lanes: int) -> list[Call]:
             table = [count, *rows.ravel().tolist(), *firsts[1:].T.ravel().tolist()]
         else:
             table = [n_terms, *firsts.T.ravel().tolist()]
-        calls.append(Call(replace(kernel, lanes=widths, is_ragged=is_ragged), table))
+        calls.append(KernelCall(replace(kernel, lanes=widths, is_ragged=is_ragged), table))
     return calls
 
 

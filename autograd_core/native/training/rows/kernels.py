@@ -9,11 +9,13 @@ from typing import Any, Literal
 
 from .... import ops
 from ....rule import Primitive
-from ....tracing.passes import evaluate, find_activity
-from ....tracing.sweep import reverse_sweep
-from ...codegen.ir import Int, Mode, Pointer
+from ....tape.activity import activity_of
+from ....tape.passes import evaluate
+from ....tape.sweep import reverse_sweep
+from ...codegen.ir import Mode
 from ...codegen.machine import round_up
 from ...codegen.real import Real
+from ...codegen.registers import Int, Pointer
 from ..common.context import Context, add_to, lanes_for
 
 _MOST_INTERLEAVED = 4
@@ -66,16 +68,15 @@ class Map:
                 (row + offset + lane).store(values[0].like(result))
 
     def _slope(self, values: list[Real], output: int, source: int) -> Any:
-        activity = find_activity(self.steps, [source])
+        activity = activity_of(self.steps, len(self.sources), source)
 
         def edges(number: int) -> Iterator[tuple[int, Any]]:
-            step = number - len(self.sources)
-            _, rule, operands = self.steps[step]
-            for position in activity.positions[step]:
+            _, rule, operands = self.steps[number - len(self.sources)]
+            for position in activity.positions(number):
                 partial = rule.slope(position, *[values[i] for i in operands], values[number])
                 yield operands[position], partial
 
-        return reverse_sweep(output, activity.sweep_order(output), edges).get(source, 0.0)
+        return reverse_sweep(output, activity.sweep_order(output).tolist(), edges).get(source, 0.0)
 
 
 @dataclass(frozen=True)

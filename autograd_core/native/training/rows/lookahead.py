@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from .... import ops
-from ...codegen.ir import Int, Pointer
 from ...codegen.machine import round_up
 from ...codegen.real import Real
+from ...codegen.registers import Int, Pointer
 from ..common.context import HAS_SUMS, LATER_INPUTS, NEXT_INPUTS, Context, add_to, blocks
 from ..common.update import keep_real_lanes, update_weights
 from .dense import Product

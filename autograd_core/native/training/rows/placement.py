@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ....tracing.tape import Slots, Structure
+from ....tape.structure import Slots, Structure
 from ...codegen.machine import round_up
-from ..common.context import Call, lanes_for
+from ..common.context import KernelCall, lanes_for
 from ..common.weights import Run, WeightCells
 from .gather import Gather, gather_calls
 
@@ -34,8 +34,8 @@ class Placement(WeightCells):
         self.cost = 4.0 + structure.n_inputs / lanes  # rough cycles for one sample's forward pass
         self.offset_of = np.zeros(n_slots, np.int64)
         self.adjoint_of = np.zeros(n_slots, np.int64)
-        self.forward: list[Call] = []
-        self.backward: list[Call] = []  # to be run last to first
+        self.forward: list[KernelCall] = []
+        self.backward: list[KernelCall] = []  # to be run last to first
 
     def allocate(self, width: int, active: bool, lanes: int | None = None) -> Run:
         lanes = lanes or lanes_for(width, self.lanes)

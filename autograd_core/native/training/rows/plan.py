@@ -7,11 +7,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from ....tracing.tape import Structure
+from ....tape.structure import Structure
 from ....tracing.trace import collector_paused
 from ...codegen.machine import CACHE_LINE, Target, round_up
-from ..common.context import Call, Layout, odd_lines
-from ..common.plans import Plan
+from ..common.context import KernelCall, Layout, odd_lines
+from ..common.plans import TrainingPlan
 from ..common.ties import remaining_updates
 from ..common.update import BeginUpdate
 from ..structure.graph import Block, Elementwise, Lookup, Products, Reduction
@@ -36,7 +36,7 @@ def make_plan(
     trained: bytes,
     batch_size: int | None,
     target: Target,
-) -> Plan:
+) -> TrainingPlan:
     """The plan with a row for each sample. The arguments are as in choice.py."""
     trained_leaves = np.frombuffer(trained, np.int64)
     graph = find_graph(structure, input_widths)
@@ -82,8 +82,8 @@ def make_plan(
         update = remaining_updates(place, fused, home_of)
         if batch_size == 1 and lookahead:
             look_ahead(forward, backward, first_product)
-        (backward if tile == batch_size else update).insert(0, Call(BeginUpdate(), ()))
-    return Plan(
+        (backward if tile == batch_size else update).insert(0, KernelCall(BeginUpdate(), ()))
+    return TrainingPlan(
         layout,
         forward,
         backward,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...codegen.ir import Int, Pointer
 from ...codegen.real import Real
+from ...codegen.registers import Int, Pointer
 from ..common.context import HAS_SUMS, LATER_INPUTS, NEXT_INPUTS, Layout, blocks
 
 

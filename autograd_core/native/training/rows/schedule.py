@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
-from ..common.context import Call
+from ..common.context import KernelCall
 from ..common.weights import PADDING
 from .dense import Outer
 from .lookahead import FinishProduct, UpdateAndLookAhead
@@ -13,7 +13,7 @@ from .placement import Placement
 from .uses import OverUses, inner_kernel
 
 
-def fuse_updates(place: Placement, backward: list[Call], tile: int) -> set[int]:
+def fuse_updates(place: Placement, backward: list[KernelCall], tile: int) -> set[int]:
     """Let a call update a matrix if it alone makes that gradient. Returns those regions."""
     is_alone = place.is_trained & (place.copies() == 1) & ~place.is_read_alone
     is_alone[PADDING] = True
@@ -37,11 +37,11 @@ def fuse_updates(place: Placement, backward: list[Call], tile: int) -> set[int]:
     return fused
 
 
-def look_ahead(forward: list[Call], backward: list[Call], product: int) -> None:
+def look_ahead(forward: list[KernelCall], backward: list[KernelCall], product: int) -> None:
     """Join a sample's update to the next one's first product, the call `forward[product]`."""
     offsets = forward[product].arguments
     for index, call in enumerate(backward):
         if isinstance(outer := call.kernel, Outer) and outer.updates and outer.prefetches:
             shape = (outer.height, outer.width)
-            forward[product] = Call(FinishProduct(*shape), offsets)
-            backward[index] = Call(UpdateAndLookAhead(*shape), (*call.arguments, offsets[2]))
+            forward[product] = KernelCall(FinishProduct(*shape), offsets)
+            backward[index] = KernelCall(UpdateAndLookAhead(*shape), (*call.arguments, offsets[2]))

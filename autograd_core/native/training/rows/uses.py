@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from ..common.context import Call, Context, Kernel
+from ..common.context import Context, Kernel, KernelCall
 from ..common.plans import describe
 from .dense import Outer
 from .kernels import Accumulate
@@ -39,11 +39,11 @@ def over_uses(kernel: Kernel, count: int, pitches: tuple[int, int]) -> Kernel:
     return OverUses(kernel, count, pitches) if count > 1 else kernel
 
 
-def inner_kernel(call: Call) -> Kernel:
+def inner_kernel(call: KernelCall) -> Kernel:
     return call.kernel.kernel if isinstance(call.kernel, OverUses) else call.kernel
 
 
-def join_outers(backward: list[Call]) -> list[Call]:
+def join_outers(backward: list[KernelCall]) -> list[KernelCall]:
     """Take a recurrent matrix's gradient over all its steps at once, after the earliest step's.
 
     Nothing overwrites a value or an adjoint, so the factors are still there.
@@ -61,7 +61,7 @@ def join_outers(backward: list[Call]) -> list[Call]:
     return [call for some in calls for call in some]
 
 
-def _evenly_spaced(outers: list[Call]) -> Iterator[Call]:
+def _evenly_spaced(outers: list[KernelCall]) -> Iterator[KernelCall]:
     gaps = [
         (b.arguments[0] - a.arguments[0], b.arguments[1] - a.arguments[1])
         for a, b in pairwise(outers)
@@ -76,11 +76,11 @@ def _evenly_spaced(outers: list[Call]) -> Iterator[Call]:
             start += 1
         else:
             kernel = OverUses(outers[start].kernel, stop - start, gaps[start])
-            yield Call(kernel, outers[start].arguments)
+            yield KernelCall(kernel, outers[start].arguments)
             start = stop
 
 
-def by_longer_side(calls: list[Call], tile: int) -> Iterator[Call]:
+def by_longer_side(calls: list[KernelCall], tile: int) -> Iterator[KernelCall]:
     """Where a tile has more samples than a matrix has uses, call once for each use instead."""
     for call in calls:
         if not isinstance(uses := call.kernel, OverUses) or uses.count >= tile:
@@ -91,4 +91,4 @@ def by_longer_side(calls: list[Call], tile: int) -> Iterator[Call]:
         steps = moves.get(type(uses.kernel), (first, 0, second, 0))
         for use in range(uses.count):
             offsets = [at + use * step for at, step in zip(call.arguments, steps, strict=True)]
-            yield Call(uses.kernel, offsets)
+            yield KernelCall(uses.kernel, offsets)

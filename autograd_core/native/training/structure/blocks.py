@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .... import ops
-from ....tracing.tape import Slots, Structure
+from ....tape.structure import Slots, Structure
 from .graph import Block, Lookup, Matrix
 from .nodes import Steps, WeightedSums
 from .ragged import Ragged

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....rule import Primitive
-from ....tracing.tape import Slots
+from ....tape.structure import Slots
 
 NO_BIAS = -1
 
@@ -119,7 +119,7 @@ Group = Block | Elementwise | Reduction | Products | Lookup
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class GroupedTape:
     groups: list[Group]  # each after those that it reads
     outputs: tuple[int, ...]  # the tape's
     size: int  # every slot is below this

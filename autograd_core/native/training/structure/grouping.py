@@ -11,11 +11,11 @@ import numpy as np
 
 from .... import ops
 from ....rule import Primitive
-from ....tracing.tape import Slots, Structure
+from ....tape.structure import Slots, Structure
 from ....tracing.trace import collector_paused
 from .batching import find_batches
 from .blocks import MISSING, find_blocks, find_lookups
-from .graph import Block, Elementwise, Graph, Group, Lookup, Products, Reduction
+from .graph import Block, Elementwise, Group, GroupedTape, Lookup, Products, Reduction
 from .lanes import Arranger
 from .nodes import Nodes, SumOf, find_nodes, is_leaf
 from .ragged import Ragged
@@ -36,7 +36,7 @@ class _Tasks:
 
 @lru_cache(maxsize=8)
 @collector_paused()
-def find_graph(structure: Structure, input_widths: tuple[int, ...]) -> Graph:
+def find_graph(structure: Structure, input_widths: tuple[int, ...]) -> GroupedTape:
     """`input_widths` divides the inputs into arrays, whose columns are never taken to be alike."""
     nodes = find_nodes(structure)
     steps = nodes.steps
@@ -64,7 +64,7 @@ def find_graph(structure: Structure, input_widths: tuple[int, ...]) -> Graph:
                 arranger.add(_group_of_uses(doer, tasks.uses[members], arranger))
             else:
                 arranger.add(_group_of_steps(doer, tasks, members))
-    return Graph(arranger.groups, structure.outputs, arranger.size)
+    return GroupedTape(arranger.groups, structure.outputs, arranger.size)
 
 
 def _list_tasks(

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from .... import ops
-from ....tracing.tape import Slots, Structure
+from ....tape.structure import Slots, Structure
 from .graph import Block, Elementwise, Group, Matrix, Products, Reduction
 from .nodes import SHORTEST_REDUCTION, is_leaf
 from .ragged import Ragged

@@ -9,7 +9,7 @@ import numpy as np
 
 from .... import ops
 from ....rule import Primitive
-from ....tracing.tape import Slots, Structure
+from ....tape.structure import Slots, Structure
 from .graph import NO_BIAS
 from .ragged import Ragged
 from .terms import Flags, Terms, read_terms

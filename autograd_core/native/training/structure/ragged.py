@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ....tracing.tape import Slots
+from ....tape.structure import Slots
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .... import ops
 from ....rule import Primitive
-from ....tracing.tape import Slots, Structure
+from ....tape.structure import Slots, Structure
 from .ragged import Ragged
 
 Flags = NDArray[np.bool_]

@@ -13,8 +13,8 @@ import nn
 from autograd_core import Value, dot
 from autograd_core.native.codegen import machine
 from autograd_core.native.training.runner import Descent, Evaluator
+from autograd_core.tape.checks import split_checks
 from autograd_core.tracing.checking.rehearsal import trace
-from autograd_core.tracing.checks import split_checks
 from tests.models import Custom, assert_engines_agree, data, weights_of
 from tests.native.descents import descent_for
 

@@ -18,9 +18,9 @@ from autograd_core.native.training.structure.graph import (
 )
 from autograd_core.native.training.structure.grouping import find_graph
 from autograd_core.native.training.structure.lanes import find_runs
+from autograd_core.tape.constants import merge_constants
+from autograd_core.tape.structure import Structure
 from autograd_core.tracing.checking.rehearsal import trace
-from autograd_core.tracing.constants import merge_constants
-from autograd_core.tracing.tape import Structure
 from nn import softmax
 
 SPELLINGS = {

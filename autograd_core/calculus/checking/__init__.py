@@ -1,0 +1,1 @@
+"""`check_grad`, and the finite differences behind it."""

@@ -1,0 +1,146 @@
+"""`jit`. A call finds a compiled path that fits, or else traces a new one, or else runs eagerly."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from types import FunctionType, MethodType
+from typing import Any, cast
+
+from numpy.typing import ArrayLike
+
+from ..calculus.forms import reader
+from ..native.runtime.cores import using_threads
+from ..native.runtime.path import MISS, Path
+from ..support.nonfinite import warn_once
+from ..support.observer import is_nested
+from ..support.pickles import rebuild
+from ..support.sizes import TraceTooLarge
+from ..tracing.vectors import rolling
+from ..tracing.vectors.rolling import Unroll
+from .cache import MAX_SIGNATURES, PathCache, Paths
+from .call import Call
+from .diagnosis import examine
+from .fallback import Answer
+from .mapping import map_rows
+from .vectors import blamed
+
+
+class Compiled:
+    """A function that runs as machine code. See `jit`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"jit needs a function, got {function!r}")
+        self._function: Callable[..., Any] = (
+            function._function if isinstance(function, Compiled) else function
+        )
+        functools.update_wrapper(self, self._function, updated=())
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every trace, and free its code."""
+        self._cache = PathCache(self._function)
+        self._compile_method = functools.lru_cache(MAX_SIGNATURES)(Compiled)
+
+    def __getattr__(self, name: str) -> Any:
+        """The function's own attributes, such as the `terminal` of an event for `solve_ivp`."""
+        if name.startswith("_"):
+            raise AttributeError(f"a compiled function has no attribute {name!r}")
+        return getattr(self._function, name)
+
+    def __repr__(self) -> str:
+        return f"<jit of {self._function!r}>"
+
+    def __get__(self, instance: object, owner: type | None = None) -> Compiled:
+        """As a method, it is compiled for each instance."""
+        if instance is None or not isinstance(self._function, FunctionType):
+            return self
+        return self._compile_method(MethodType(self._function, instance))
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        name = getattr(self, "__qualname__", "")
+        is_decorated = getattr(sys.modules.get(self.__module__), name, None) is self
+        return name if is_decorated else (rebuild, ("Compiled", self._function))
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        cache = self._cache
+        if (shortcut := cache.shortcut) and len(arguments) == 1 and not keywords:
+            holds, run = shortcut
+            if not is_nested.get() and holds() and (result := run(arguments[0])) is not None:
+                return result
+        inputs: list[Any] = []
+        paths = cache.paths_for(arguments, keywords, inputs, rolling.SHORTEST)
+        unrolled: tuple[Paths, ...] = ()
+        try:
+            while paths is not None:
+                for path in paths.compiled:
+                    if path.effects and not path.effects.holds():
+                        continue
+                    if (answer := path.call(inputs)) is not MISS:
+                        if path is not paths.compiled[0]:
+                            paths.put_first(path)
+                        if path in paths.owing and cache.note_reuse(paths, path) and inputs:
+                            self._open_shortcut(paths, path, arguments, keywords)
+                        break
+                else:
+                    call = Call(cache.function, arguments, keywords, inputs, paths.shortest)
+                    if paths.unroll or (path := cache.add_path(paths, call)) is None:
+                        unrolled, inputs = (*unrolled, paths), []
+                        shortest = cast(Unroll, paths.unroll).length + 1
+                        paths = cache.paths_for(arguments, keywords, inputs, shortest)
+                        continue
+                    if isinstance(path, Answer):
+                        return path.result()
+                    if (answer := path.call(inputs)) is MISS:  # by a sum that rounds otherwise
+                        return cache.run_eagerly(call).result()
+                result, status = answer
+                if status or path.effects:
+                    return _finished(path, inputs, result, status)
+                return result
+        except TraceTooLarge as error:
+            for earlier in unrolled:
+                cache.signatures.pop(earlier.signature, None)  # other state may let it roll
+            if unrolled and (unroll := unrolled[-1].unroll):
+                raise blamed(unroll, error) from None
+            raise
+        return self._function(*arguments, **keywords)
+
+    def _open_shortcut(
+        self, paths: Paths, path: Path, arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> None:
+        if len(arguments) == 1 and not (keywords or path.effects or self._cache.minds_identity):
+            quick = path.shortcut(arguments[0])
+            self._cache.shortcut = quick and (paths.holds, quick)
+
+    def map(self, rows: ArrayLike, *shared: Any, threads: int | None = None) -> Any:
+        """The result for each of `rows` as the first argument, stacked along a new first axis."""
+        with using_threads(threads):
+            return map_rows(self, self._cache, rows, shared)
+
+
+def _finished(path: Path, inputs: list[Any], result: Any, status: int) -> Any:
+    warning = None
+    if status:
+        numbers, warning = examine(path, inputs, result, status)
+        result = reader(path.result_layout.form)(numbers)
+    if path.effects:
+        result = path.effects.repeat(result)
+    if warning:
+        warn_once(warning)
+    return result
+
+
+def jit(f: Callable[..., Any]) -> Compiled:
+    """Compile `f`, or a derivative of it, to machine code that returns plain numbers.
+
+    >>> from autograd_core import grad
+    >>> slope = jit(grad(lambda x: x * x if x > 0 else -x))
+    >>> slope(3.0), slope.map([-1.0, 2.0]).tolist()
+    (6.0, [-1.0, 4.0])
+
+    A call returns what `f` would, and leaves Python's state as `f` would; but `print` shows only
+    when Python runs. Floats and arrays of them are inputs, and other arguments are constants.
+    """
+    return Compiled(f)

@@ -1,0 +1,164 @@
+"""`numpy.linalg` for matrices that hold `Value`s, with NumPy's signatures and errors.
+
+This file reads the arguments. The mathematics is in arrays/matrices/.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays.matrices import algorithms
+from .arrays.matrices.algorithms import Matrix
+from .arrays.matrices.arguments import entries_of, result_of
+from .arrays.matrices.norms import norm
+from .arrays.protocol import handles
+from .arrays.reductions import matrices_of
+from .functions import dot
+from .support.advice import LEAST_SQUARES
+from .support.observer import require
+
+__all__ = ["cholesky", "det", "inv", "norm", "slogdet", "solve", "solve_triangular"]
+
+MAX_SIZE = 100  # traced pivoting takes n³ operations, and a trace may have two million
+_MISSING = {
+    "lstsq pinv": LEAST_SQUARES,
+    "eig eigh eigvals eigvalsh svd svdvals qr cond matrix_rank": "Use cholesky, solve or slogdet "
+    "if they serve, or declare the call with autograd_core.primitive.",
+}
+
+
+class SlogdetResult(NamedTuple):
+    sign: Any
+    logabsdet: Any
+
+
+@handles(np.linalg.solve)
+def solve(a: Any, b: Any) -> Any:
+    """The `x` for which `a @ x` is `b`, a vector or a matrix.
+
+    >>> solve([[0, 2], [4, 0]], [1, 1]).tolist()
+    [0.25, 0.5]
+    """
+    return _solve_each(algorithms.solve, _square(a, "solve"), b, "solve")
+
+
+@handles(np.linalg.inv)
+def inv(a: Any) -> Any:
+    """The inverse of `a`. For `inv(a) @ b`, `solve(a, b)` is quicker and more accurate."""
+    a = _square(a, "inv")
+    return _solve_each(algorithms.solve, a, np.eye(a.shape[-1]), "inv")
+
+
+@handles(np.linalg.det)
+def det(a: Any) -> Any:
+    """The determinant of `a`. It has derivatives where `a` is singular too.
+
+    >>> from autograd_core import grad
+    >>> grad(det)(np.array([[1.0, 2.0], [2.0, 4.0]])).tolist()
+    [[4.0, -2.0], [-2.0, 1.0]]
+    """
+    return result_of(_each(algorithms.det, (), _square(a, "det")))
+
+
+@handles(np.linalg.slogdet)
+def slogdet(a: Any) -> SlogdetResult:
+    """The determinant's sign, and the logarithm of its size: 0 and -inf if `a` is singular."""
+    pairs = _each(algorithms.slogdet, (2,), _square(a, "slogdet"))
+    return SlogdetResult(result_of(pairs[..., 0]), result_of(pairs[..., 1]))
+
+
+@handles(np.linalg.cholesky)
+def cholesky(a: Any, /, *, upper: bool = False) -> Any:
+    """The lower triangular `L` for which `L @ L.T` is `a`; or, if `upper`, its transpose.
+
+    As in NumPy, only that triangle of `a` is read. So the gradient for the other one is 0.
+    """
+    a = _square(a, "cholesky")
+    factor = _each(algorithms.cholesky, a.shape[-2:], a.mT if upper else a)
+    return result_of(factor.mT if upper else factor)
+
+
+def solve_triangular(
+    a: Any,
+    b: Any,
+    trans: int | str = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Any:
+    """`solve` that reads one triangle of `a`, as in `scipy.linalg`. It never overwrites `b`."""
+    a, b = _square(a, "solve_triangular"), entries_of(b, "solve_triangular")
+    if trans not in (0, 1, 2, "N", "T", "C"):
+        raise ValueError(f"solve_triangular needs trans to be 0, 1, 2, N, T or C, got {trans!r}")
+    if trans not in (0, "N"):
+        a, lower = a.mT, not lower
+    if check_finite:
+        zeros = dot([*a.flat, *b.flat], [0.0] * (a.size + b.size))  # 0 * inf is nan
+        require(zeros == 0.0, zeros, "array must not contain infs or NaNs")
+
+    def substitute(triangle: Matrix, columns: Matrix) -> Matrix:
+        if not unit_diagonal:
+            algorithms.require_invertible(triangle)
+        return [algorithms.substitute(triangle, x, lower, unit_diagonal) for x in columns]
+
+    return _solve_each(substitute, a, b, "solve_triangular")
+
+
+@handles(np.linalg.matrix_power)
+def _matrix_power(a: Any, n: int) -> Any:
+    """NumPy's own code can multiply `Value`s, but not invert them."""
+    return np.linalg.matrix_power(inv(a), -n) if n < 0 else NotImplemented
+
+
+def _refuse(name: str, advice: str, *_: Any, **__: Any) -> NoReturn:
+    raise TypeError(f"np.linalg.{name} cannot be differentiated. {advice}")
+
+
+for _names, _advice in _MISSING.items():
+    for _name in _names.split():
+        handles(getattr(np.linalg, _name))(partial(_refuse, _name, _advice))
+
+
+def _square(a: Any, name: str) -> NDArray[Any]:
+    shape = np.shape(a)  # before the entries are read, so that a huge matrix is refused at once
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        raise np.linalg.LinAlgError(
+            f"{name} needs a square matrix, or a stack of them, got shape {shape}"
+        )
+    if shape[-1] > MAX_SIZE:
+        raise ValueError(
+            f"{name} takes matrices up to {MAX_SIZE} x {MAX_SIZE}, got {shape[-1]} x {shape[-1]}. "
+            "If the matrix is constant, invert or factor it with NumPy, and multiply by the result."
+        )
+    return entries_of(a, name)
+
+
+def _solve_each(
+    method: Callable[[Matrix, Matrix], Matrix], a: NDArray[Any], b: Any, name: str
+) -> Any:
+    b = entries_of(b, name)
+    columns = b[np.newaxis] if b.ndim < 2 else b.mT
+    if b.ndim == 0 or columns.shape[-1] != a.shape[-1]:
+        raise ValueError(
+            f"{name} needs b to be a vector or a matrix with {a.shape[-1]} rows, as a has, got "
+            f"shape {b.shape}"
+        )
+    solutions = _each(method, columns.shape[-2:], a, columns)
+    return result_of(solutions[..., 0, :] if b.ndim == 1 else solutions.mT)
+
+
+def _each(
+    algorithm: Callable[..., Any], shape: tuple[int, ...], *stacks: NDArray[Any]
+) -> NDArray[Any]:
+    """Run an algorithm, whose result has this `shape`, on each matrix of the broadcast `stacks`."""
+    outer, matrices = matrices_of(*stacks)
+    results = [algorithm(*each) for each in matrices]
+    for _ in shape:  # np.array would ask each entry whether it is an array
+        results = [part for result in results for part in result]
+    return np.fromiter(results, object, len(results)).reshape(outer + shape)

@@ -1,0 +1,1 @@
+"""Interactive pages: the stepper and the playground. Their scripts are in web/."""

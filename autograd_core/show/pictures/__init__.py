@@ -1,0 +1,1 @@
+"""Still pictures of a graph, drawn by Graphviz."""

@@ -1,0 +1,295 @@
+"""`draw` pictures a graph with its values, gradients and local derivatives."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from ...value import Value
+from .. import captions
+from ..graph import Graph
+from ..text import check_digits, counted, in_dot, number
+from .cells import NUMBER_SIZE, font, frameless, room_for, room_for_bold, space_to_write
+from .folding import Arrow, Box, View
+from .overview import choose_view
+from .picture import (
+    FAINT,
+    HIGHLIGHT,
+    INK,
+    NEGATIVE,
+    POSITIVE,
+    Picture,
+    colour_of,
+    new_digraph,
+    scale_on_a_slide,
+    strength,
+    tint,
+)
+
+_PARTS = ("data", "grad", "partials")
+_PART_OF_ROW = {"value": "data", "grad": "grad", "max |grad|": "grad"}
+_SIGNS = {"add": "+", "sub": "−", "mul": "×", "div": "÷", "total": "Σ", "dot": "Σ"}
+_MOST_ARROW_LABELS = 100
+_LONGEST_ARROW = 4  # in ranks
+_RANKDIRS = {"right": "LR", "down": "TB"}
+_LANDSCAPE_BONUS = 1.25  # how much larger "down" must come out on a slide to be chosen
+_AMPLE = 1.5  # pixels to a point, at which the back row can read a slide
+_CLEARANCE = '<TR><TD HEIGHT="4"></TD></TR>'  # between an arrow and its number
+_MUTED = "#4A525C"
+_LONGEST_ROW = 27  # characters
+_LEAST_CHARACTERS = 5  # room to write a number by hand
+
+
+def _largest(numbers: Iterable[float]) -> float:
+    return max(map(abs, filter(math.isfinite, numbers)), default=0.0)
+
+
+def _summary(box: Box) -> tuple[str, str | None]:
+    """The heading of a folded box."""
+    leaves = sum(not node.inputs for node in box.nodes)
+    counts = [(leaves, "leaf"), (len(box.nodes) - leaves, "operation")]
+    sizes = ", ".join(counted(*count) for count in counts if count[0])
+    kinds = list(dict.fromkeys(_SIGNS.get(x.op, x.op) for x in box.nodes if x.op))
+    operations = ", ".join(kinds[:4] + ["…"] * (len(kinds) > 4)) or None
+    if box.title is None:
+        return f"… {sizes}", operations
+    return box.title, sizes if leaves and len(box.outputs) > 1 else operations
+
+
+@dataclass
+class Drawing:
+    """Turns a view into DOT. The stepper overrides what each box and arrow shows."""
+
+    graph: Graph
+    view: View
+    show: Collection[str]
+    digits: int
+    lit: Collection[Value] = ()  # the nodes on the highlighted paths, if there are any
+    direction: str = field(default="right", kw_only=True)
+    blank: Collection[str] = field(default=(), kw_only=True)
+
+    def __post_init__(self) -> None:
+        self.largest_grad = _largest(self.graph.grads[box.nodes[0]] for box in self.singles())
+        self.largest_partial = _largest(x.slope for x in self.view.arrows if x.slope is not None)
+        # With no labels inside, `explain` speaks of v1, v2 and so on: show which nodes those are.
+        self.names_every_node = len(self.singles()) == len(self.graph.order) and not any(
+            node.inputs and node.label is not None for node in self.graph.order[:-1]
+        )
+
+    def singles(self) -> list[Box]:
+        return [box for box in self.view.boxes if box.is_single]
+
+    def picture(self) -> Picture:
+        styles = [self.arrow_style(arrow) for arrow in self.view.arrows]
+        # A number on an arrow holds the columns apart, and width is what a slide lacks.
+        is_spaced = self.direction == "right" and all("label" in style for style in styles)
+        gaps = {"nodesep": "0.24", "ranksep": "0.08" if is_spaced else "0.3"}
+        dot = new_digraph("dot", rankdir=_RANKDIRS[self.direction], **gaps)
+        names = {box: f"n{i}" for i, box in enumerate(self.view.boxes)}
+        for box, name in names.items():
+            dot.node(name, self._table(box), shape="plain", id=name)
+        arrows_from = Counter(arrow.source for arrow in self.view.arrows)
+        inner = [arrow for arrow in self.view.arrows if arrow.source.nodes[-1].inputs]
+        fan_out, fan_in = Counter(x.source for x in inner), Counter(x.sink for x in inner)
+        for i, arrow in enumerate(self.view.arrows):
+            # Arrows that cross, as between layers, need length to be told apart.
+            crossings = max(fan_out[arrow.source] - 1, 0) * (fan_in[arrow.sink] - 1)
+            length = str(min(1 + crossings, _LONGEST_ARROW))
+            # A chain stays straight, and the leaves find room around it.
+            weight = "8" if fan_out[arrow.source] == fan_in[arrow.sink] == 1 else "1"
+            if self.direction == "right" and arrows_from[arrow.source] == 1:
+                styles[i]["tailport"] = "e"  # leaving level, it passes close under its own number
+            ends = names[arrow.source], names[arrow.sink]
+            dot.edge(*ends, id=f"e{i}", minlen=length, weight=weight, **styles[i])
+        if legend := self.legend():
+            words = f'<TD CELLPADDING="8">{font(legend, _MUTED, 12)}</TD>'
+            signs = f'<TD WIDTH="190">{self._signs()}</TD>'
+            dot.attr(label=f"<{frameless(f'<TR>{words}{signs}</TR>')}>", labelloc="b")
+        return Picture(dot)
+
+    def _signs(self) -> str:
+        if any(part in self.show and part not in self.blank for part in ("grad", "partials")):
+            return f"{font('■ positive', POSITIVE, 12)}   {font('■ negative', NEGATIVE, 12)}"
+        return font("Fill in the empty boxes.", _MUTED, 12) if self.blank else ""
+
+    def legend(self) -> str:
+        parts = []
+        if "grad" in self.show:
+            name = self.graph.names[output := self.graph.output]
+            title = next(box.title for box in self.view.boxes if output in box.outputs)
+            if title not in (None, name):
+                name = f"({title})"
+            parts.append(f"grad = ∂{in_dot(name)}/∂node")
+        if "partials" in self.show and self.view.arrows:
+            parts.append("arrows: local derivatives")
+        lines = [in_dot(self.view.note).replace("<BR/>", " ")] if self.view.note else []
+        return "<BR/>".join(filter(None, [*lines, "     ".join(parts)]))
+
+    @cached_property
+    def _room_in_boxes(self) -> int:
+        """In characters. Every number gets as many, so that a width gives nothing away."""
+        rows = [row for box in self.view.boxes for row in self.rows(box)]
+        return max([_LEAST_CHARACTERS, *(len(x) for name, x, _ in rows if name in _PART_OF_ROW)])
+
+    @cached_property
+    def _room_on_arrows(self) -> int:
+        slopes = [arrow.slope for arrow in self.view.arrows if arrow.slope is not None]
+        return max([_LEAST_CHARACTERS, *(len(number(x, self.digits)) for x in slopes)])
+
+    # Boxes
+
+    def heading(self, box: Box) -> tuple[str | None, str | None]:
+        """The name in bold, and the line below it."""
+        if not box.is_single:
+            return _summary(box)
+        node = box.nodes[0]
+        operation = captions.operation(self.graph, node, self.digits)
+        is_wrt = node in self.lit and not any(x in self.lit for x in node.inputs)
+        is_named = node.label is not None or self.names_every_node or is_wrt
+        return self.graph.names[node] if is_named else None, operation
+
+    def rows(self, box: Box) -> list[tuple[str, str, str]]:
+        """Each row's caption, number and background."""
+        rows = []
+        outputs = list(box.outputs)
+        if "data" in self.show and len(outputs) == 1:
+            details = captions.details(self.graph, outputs[0], self.digits)
+            rows += [(caption, numbers, "white") for caption, numbers in details]
+            rows.append(("value", number(outputs[0]._number, self.digits), "white"))
+        if "grad" in self.show and len(outputs) == 1:
+            grad = self.graph.grads[outputs[0]]
+            shade = tint(colour_of(grad), 0.1 + 0.4 * strength(grad, self.largest_grad))
+            rows.append(("grad", number(grad, self.digits), shade))
+        elif "grad" in self.show:
+            sizes = [abs(self.graph.grads[node]) for node in outputs]
+            largest = math.nan if any(map(math.isnan, sizes)) else max(sizes)
+            rows.append(("max |grad|", number(largest, self.digits), tint(FAINT, 0.12)))
+        return rows
+
+    def is_lit(self, box: Box) -> bool:
+        return any(node in self.lit for node in box.nodes)
+
+    def number_cell(self) -> str:
+        return f'ALIGN="LEFT" {room_for(self._room_in_boxes)}'
+
+    def _table(self, box: Box) -> str:
+        name, operation = self.heading(box)
+        is_lit = self.is_lit(box)
+        lines = [font(f"<B>{in_dot(name)}</B>", INK)] if name and name.strip() else []
+        lines += [font(in_dot(operation), INK)] if operation else []
+        shade = tint(HIGHLIGHT, 0.45) if is_lit else "#E9ECF0" if box.nodes[-1].inputs else "white"
+        cell = f'COLSPAN="2" CELLPADDING="2" {room_for_bold(name or "")} BGCOLOR="{shade}"'
+        cells = [f"<TD {cell}>{line}</TD>" for line in lines]
+        cells += [self._row(box, *row) for row in self.rows(box)]
+        body = "".join(f"<TR>{cell}</TR>" for cell in cells or ["<TD>leaf</TD>"])
+        style = "" if box.is_single else 'STYLE="dashed" '
+        return (
+            f'<<TABLE {style}BORDER="1" COLOR="{INK if is_lit else FAINT}" BGCOLOR="white" '
+            f'CELLBORDER="0" CELLSPACING="0" CELLPADDING="2">{body}</TABLE>>'
+        )
+
+    def _row(self, box: Box, caption: str, shown: str, fill: str) -> str:
+        lines, cell = [shown], self.number_cell()
+        if caption not in _PART_OF_ROW:  # a list, such as a softmax's p
+            lines = textwrap.wrap(shown, _LONGEST_ROW, break_on_hyphens=False) or lines
+            cell = f'ALIGN="LEFT" BALIGN="LEFT" {room_for(max(map(len, lines)), len(lines))}'
+        part = _PART_OF_ROW.get(caption, "data")
+        # Without the leaves and a loss's targets, nothing could be worked out.
+        is_given = part == "data" and (caption == "y" or not box.nodes[-1].inputs)
+        if part in self.blank and not is_given:
+            fill, numbers = "white", space_to_write(cell)
+        else:
+            text = font("<BR/>".join(map(in_dot, lines)), INK)
+            numbers = f'<TD {cell} BGCOLOR="{fill}">{text}</TD>'
+        words = font(in_dot(caption) + " ", _MUTED, 10)
+        return f'<TD ALIGN="RIGHT" BGCOLOR="{fill}">{words}</TD>{numbers}'
+
+    # Arrows
+
+    def arrow_style(self, arrow: Arrow) -> dict[str, str]:
+        # Width never follows a number: it moves the arrow's tip, and so would show on a worksheet.
+        colour, line, width, style = FAINT, FAINT, 1.4, "solid"
+        if arrow.slope is not None and "partials" in self.show and "partials" not in self.blank:
+            colour = colour_of(arrow.slope)
+            line = tint(colour, 0.55 + 0.45 * strength(arrow.slope, self.largest_partial))
+            style = "solid" if arrow.slope else "dashed"
+        if self.lit and any(node.inputs[i] in self.lit for node, i in arrow.edges):
+            width = 2.4
+        elif self.lit:
+            line, width = tint(colour, 0.4), 1.0
+        attributes = {"color": line, "penwidth": f"{width:.2f}", "style": style}
+        if len(self.view.arrows) <= _MOST_ARROW_LABELS and (label := self._arrow_label(arrow)):
+            attributes |= {"label": label, "fontcolor": colour, "fontsize": str(NUMBER_SIZE)}
+        return attributes
+
+    def _arrow_label(self, arrow: Arrow) -> str | None:
+        if arrow.slope is None or "partials" not in self.show:
+            return None
+        lines = [number(arrow.slope, self.digits)]
+        (node, index), *others = arrow.edges
+        is_whole = not others and node in arrow.sink.outputs
+        if is_whole and (formula := captions.edge_formula(self.graph, node, index)):
+            lines.insert(0, f"{formula} =")
+        size = room_for(max(self._room_on_arrows, *map(len, lines)), len(lines))
+        if "partials" in self.blank:
+            cell = space_to_write(size)
+        else:
+            cell = f"<TD {size}>{'<BR/>'.join(map(in_dot, lines))}</TD>"
+        return f"<{frameless(f'<TR>{cell}</TR>{_CLEARANCE}')}>"
+
+
+def _parts(argument: str, words: Collection[str]) -> tuple[str, ...]:
+    parts = tuple(words) if isinstance(words, Iterable) and not isinstance(words, str) else (words,)
+    if not all(part in _PARTS for part in parts):
+        raise ValueError(f"{argument} may hold only {_PARTS}, got {words!r}")
+    return tuple(map(str, parts))
+
+
+def _best_for_a_slide(drawing: Drawing) -> Picture:
+    right, down = (replace(drawing, direction=way).picture() for way in _RANKDIRS)
+    scale = scale_on_a_slide(right)
+    return right if scale >= _AMPLE or _LANDSCAPE_BONUS * scale >= scale_on_a_slide(down) else down
+
+
+def draw(
+    y: Value,
+    wrt: Value | str | None = None,
+    depth: int | None = None,
+    show: Collection[str] = _PARTS,
+    digits: int = 4,
+    direction: str | None = None,
+    blank: Collection[str] = (),
+) -> Picture:
+    """A picture of the graph behind `y`. It displays in Jupyter, and has `.save(path)`.
+
+    wrt: a node, or its name, whose paths to `y` are highlighted. Of a big graph, only they show.
+    depth: how many parts of a dotted label to keep apart: 1 gives layers and 2 neurons. By
+        default, as many as stay readable.
+    show: any of "data", "grad" and "partials".
+    direction: "right" or "down". By default, whichever suits a 16:9 slide.
+    blank: any of the words of `show`, to leave as empty boxes. The leaves keep their values. The
+        same call without `blank` is the key, in the same layout.
+
+    >>> "<svg" in draw(Value(2.0, "x").tanh()).svg
+    True
+    """
+    check_digits(digits)
+    blank = _parts("blank", blank)
+    show = _parts("show", show) + blank
+    if depth is not None and (type(depth) is not int or depth < 0):
+        raise ValueError(f"depth must be None or a whole number from 0, got {depth!r}")
+    if direction not in (None, *_RANKDIRS):
+        raise ValueError(f'direction must be "right", "down" or None, got {direction!r}')
+    graph = Graph(y, "draw", wrt)
+    target = None if wrt is None else graph.find(wrt)
+    if target is not None and target not in graph.grads:
+        raise ValueError(f"wrt is {target!r}, which y does not depend on")
+    lit = () if target is None else graph.downstream_of([target])
+    drawing = Drawing(graph, choose_view(graph, depth, target), show, digits, lit, blank=blank)
+    if direction is None:
+        return _best_for_a_slide(drawing)
+    return replace(drawing, direction=direction).picture()

@@ -1,0 +1,1 @@
+"""Worked solutions, and the marking of a student's own."""

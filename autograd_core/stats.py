@@ -1,0 +1,261 @@
+"""Probability distributions that take `Value`s, with the signatures of `scipy.stats`.
+
+As there, arguments broadcast, a log density is -inf outside the support, and a bad parameter
+gives nan.
+
+>>> from autograd_core import grad
+>>> grad(lambda mean: norm.logpdf([1.0, 4.0], loc=mean).sum())(2.0)
+1.0
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce, wraps
+from inspect import signature
+from math import inf, nan
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from .arrays.matrices.arguments import entries_of, result_of
+from .arrays.rounding import floor
+from .arrays.special import xlog1py, xlogy
+from .arrays.special_gamma import betaln, gammaln
+from .arrays.special_normal import LOG_ROOT_TAU, density, log_ndtr, ndtr, ndtri
+from .functions import dot, total
+from .linalg import cholesky, solve_triangular
+from .ops import divide, equal, less, less_equal, log, log1p, not_equal, select
+from .rule import as_operand
+from .support.elementwise import elementwise, is_array
+
+__all__ = [
+    "beta",
+    "binom",
+    "expon",
+    "gamma",
+    "lognorm",
+    "multivariate_normal",
+    "nbinom",
+    "norm",
+    "poisson",
+    "t",
+]
+
+
+def _broadcasting(formula: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a formula of single numbers a method that takes arrays too."""
+    parameters, name = signature(formula), formula.__qualname__.lstrip("_").lower()
+
+    def on_numbers(*numbers: Any) -> Any:
+        return formula(*[as_operand(number, f"stats.{name}") for number in numbers])
+
+    @wraps(formula)
+    def method(*args: Any, **keywords: Any) -> Any:
+        try:
+            given = parameters.bind(*args, **keywords)
+        except TypeError as error:
+            expected = ", ".join(parameters.parameters)
+            raise TypeError(f"stats.{name} takes ({expected}): {error}") from None
+        given.apply_defaults()
+        if any(map(is_array, given.args)):
+            return elementwise(on_numbers, given.args)
+        return on_numbers(*given.args)
+
+    return staticmethod(method)
+
+
+def _provided(result: Any, otherwise: float, *conditions: Any) -> Any:
+    """`result` where all the conditions hold. One that is known to hold adds no node."""
+    open_ones = [holds for holds in conditions if not (isinstance(holds, float) and holds)]
+    return reduce(lambda chosen, holds: select(holds, chosen, otherwise), open_ones, result)
+
+
+def _positive(*parameters: Any) -> list[Any]:
+    return [less(0.0, parameter) for parameter in parameters]
+
+
+def _is_whole(k: Any) -> Any:
+    return equal(k, floor(k))
+
+
+def _is(number: Any, constant: float) -> bool:
+    return isinstance(number, float) and number == constant
+
+
+def _shifted(x: Any, loc: Any) -> Any:
+    return x if _is(loc, 0.0) else x - loc
+
+
+def _standard(x: Any, loc: Any, scale: Any) -> Any:
+    return _shifted(x, loc) if _is(scale, 1.0) else divide(_shifted(x, loc), scale)
+
+
+def _log_density(standard: Any, z: Any, scale: Any, support: list[Any], *shapes: Any) -> Any:
+    """The log density at any scale, from `standard`, which is that at scale 1."""
+    inside = _provided(standard if _is(scale, 1.0) else standard - log(scale), -inf, *support)
+    is_number = [equal(z, z)] if support else []  # nan is in no support, but must stay nan
+    return _provided(inside, nan, *is_number, *_positive(scale, *shapes))
+
+
+def _log_mass(formula: Any, k: Any, most: Any, *valid: Any) -> Any:
+    """`formula` at the whole numbers k from 0 to `most`."""
+    inside = _provided(formula, -inf, less_equal(0.0, k), less_equal(k, most), _is_whole(k))
+    return _provided(inside, nan, equal(k, k), *valid)
+
+
+class _Distribution:
+    def _methods(self) -> list[str]:
+        return [name for name in vars(type(self)) if not name.startswith("_")]
+
+    def __call__(self, *parameters: Any, **keywords: Any) -> Any:
+        """The distribution with its parameters fixed, as in `norm(0, 2).logpdf(x)`."""
+
+        def at(name: str, x: Any) -> Any:
+            return getattr(self, name)(x, *parameters, **keywords)
+
+        return SimpleNamespace(**{name: partial(at, name) for name in self._methods()})
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"{self!r} has {', '.join(self._methods())}, and no {name}. "
+            "Write it from those, or use scipy.stats where no derivative is needed."
+        )
+
+    def __repr__(self) -> str:
+        return f"autograd_core.stats.{type(self).__name__.lstrip('_').lower()}"
+
+
+class _Norm(_Distribution):
+    @_broadcasting
+    def pdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        height = _standard(density(_standard(x, loc, scale)), 0.0, scale)
+        return _provided(height, nan, *_positive(scale))
+
+    @_broadcasting
+    def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _log_density(-0.5 * z * z - LOG_ROOT_TAU, z, scale, [])
+
+    @_broadcasting
+    def cdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        return _provided(ndtr(_standard(x, loc, scale)), nan, *_positive(scale))
+
+    @_broadcasting
+    def logcdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        return _provided(log_ndtr(_standard(x, loc, scale)), nan, *_positive(scale))
+
+    @_broadcasting
+    def sf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        return _provided(ndtr(-_standard(x, loc, scale)), nan, *_positive(scale))
+
+    @_broadcasting
+    def logsf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        return _provided(log_ndtr(-_standard(x, loc, scale)), nan, *_positive(scale))
+
+    @_broadcasting
+    def ppf(q: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        return _provided(loc + scale * ndtri(q), nan, *_positive(scale))
+
+
+class _T(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, df: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        standard = -0.5 * (df + 1.0) * log1p(divide(z * z, df))
+        standard = standard - (0.5 * log(df) + betaln(0.5 * df, 0.5))
+        if not _is(is_finite := not_equal(df, inf), 1.0):
+            standard = select(is_finite, standard, -0.5 * z * z - LOG_ROOT_TAU)
+        return _log_density(standard, z, scale, [], df)
+
+
+class _Gamma(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, a: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        standard = xlogy(a - 1.0, z) - z - gammaln(a)
+        return _log_density(standard, z, scale, [less_equal(0.0, z)], a)
+
+
+class _Beta(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, a: Any, b: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        standard = xlogy(a - 1.0, z) + xlog1py(b - 1.0, -z) - betaln(a, b)
+        return _log_density(standard, z, scale, [less_equal(0.0, z), less_equal(z, 1.0)], a, b)
+
+
+class _Expon(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _log_density(-z, z, scale, [less_equal(0.0, z)])
+
+
+class _Lognorm(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, s: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        log_z = log(z)
+        normal = divide(log_z, s)
+        standard = -0.5 * normal * normal - log_z - log(s) - LOG_ROOT_TAU
+        return _log_density(standard, z, scale, _positive(z), s)
+
+
+class _Multivariate_Normal(_Distribution):
+    @staticmethod
+    def logpdf(x: Any, mean: Any = None, cov: Any = 1.0, allow_singular: bool = False) -> Any:
+        name = "stats.multivariate_normal.logpdf"
+        if allow_singular:
+            raise ValueError(
+                f"{name} needs a positive definite cov, got allow_singular=True. "
+                "Add a small number to its diagonal."
+            )
+        x, cov = entries_of(x, name), entries_of(1.0 if cov is None else cov, name)
+        mean = np.zeros(cov.shape[:1]) if mean is None else entries_of(mean, name)
+        size = mean.size
+        if size == 1 and x.ndim < 2:
+            x = x.reshape(-1, 1)
+        if mean.ndim > 1 or cov.shape not in [(), (size,), (size, size)] or x.shape[-1:] != (size,):
+            raise ValueError(
+                f"{name} needs x of shape (..., n), mean (n,), and cov (n, n), (n,) or (), got "
+                f"{x.shape}, {mean.shape} and {cov.shape}"
+            )
+        factor = cholesky(cov if cov.ndim == 2 else np.diag(np.broadcast_to(cov, size)))
+        offsets = (x - mean).reshape(-1, size)
+        whitened = solve_triangular(factor, offsets.T, lower=True, check_finite=False).T
+        peak = -total(map(log, factor.diagonal())) - size * LOG_ROOT_TAU
+        heights = np.array([peak - 0.5 * dot(z, z) for z in whitened.tolist()], dtype=object)
+        return result_of(heights.reshape(x.shape[:-1]).squeeze())
+
+
+class _Poisson(_Distribution):
+    @_broadcasting
+    def logpmf(k: Any, mu: Any, loc: Any = 0.0) -> Any:
+        k = _shifted(k, loc)
+        return _log_mass(xlogy(k, mu) - gammaln(k + 1.0) - mu, k, inf, less_equal(0.0, mu))
+
+
+class _Binom(_Distribution):
+    @_broadcasting
+    def logpmf(k: Any, n: Any, p: Any, loc: Any = 0.0) -> Any:
+        k = _shifted(k, loc)
+        ways = _provided(-log1p(n) - betaln(k + 1.0, n - k + 1.0), 0.0, *_positive(k, n - k))
+        valid = less_equal(0.0, n), _is_whole(n), less_equal(0.0, p), less_equal(p, 1.0)
+        return _log_mass(ways + xlogy(k, p) + xlog1py(n - k, -p), k, n, *valid)
+
+
+class _Nbinom(_Distribution):
+    @_broadcasting
+    def logpmf(k: Any, n: Any, p: Any, loc: Any = 0.0) -> Any:
+        k = _shifted(k, loc)
+        # Three gammalns would cancel where n is large, on the way to Poisson's distribution.
+        ways = _provided(-log(k) - betaln(n, k), 0.0, *_positive(k))
+        valid = *_positive(n, p), less_equal(p, 1.0)
+        return _log_mass(ways + n * log(p) + xlog1py(k, -p), k, inf, *valid)
+
+
+norm, t, gamma, beta, expon, lognorm = _Norm(), _T(), _Gamma(), _Beta(), _Expon(), _Lognorm()
+multivariate_normal = _Multivariate_Normal()
+poisson, binom, nbinom = _Poisson(), _Binom(), _Nbinom()

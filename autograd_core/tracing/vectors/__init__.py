@@ -1,0 +1,1 @@
+"""Long arrays in a trace. One node stands for a whole vector. Start at moves.py."""
