@@ -217,25 +217,26 @@ def test_no_class_name_has_two_meanings():
     assert [name for name, count in names.items() if count > 1] == []
 
 
-ABOVE_CALCULUS = tuple(f"autograd_core.{name}." for name in ("native", "compiling", "show"))
+def test_imports_run_down_the_house_in_the_picture():
+    floors = re.findall(r'"bold" fill="#1c2733">(\w+)/<', (ROOT / "docs/house.svg").read_text())
+    floors.insert(floors.index("support"), "the engine")
+    beside = {"linalg": "arrays", "stats": "arrays", "testing": "calculus"}
 
+    def floor(module):
+        package, name, *_ = module.split(".")
+        return (
+            "nn"
+            if package == "nn"
+            else "the engine"
+            if module in ENGINE
+            else beside.get(name, name)
+        )
 
-@pytest.mark.parametrize(
-    ("importers", "forbidden"),
-    [
-        (r"autograd_core\.", ("nn.",)),
-        (r"autograd_core\.[a-z]\w*$", ABOVE_CALCULUS),
-        (r"autograd_core\.(?!native|compiling|show)\w+\.", ABOVE_CALCULUS),
-        (r"autograd_core\.tape\.", ("autograd_core.tracing.", "autograd_core.arrays.")),
-        (r"autograd_core\.native\.", ABOVE_CALCULUS[1:]),
-        (r"autograd_core\.show\.", ABOVE_CALCULUS[:2]),
-    ],
-)
-def test_imports_run_one_way(importers, forbidden):
     graph = import_graph()
-    found = [(name, x) for name in graph if re.match(importers, name) for x in graph[name]]
-    assert found
-    assert [pair for pair in found if pair[1].startswith(forbidden)] == []
+    pairs = {(floor(a), floor(b)) for a in graph.keys() - ASSEMBLERS for b in graph[a] - ASSEMBLERS}
+    assert ("compiling", "native") in pairs
+    assert [(a, b) for a, b in pairs if floors.index(a) > floors.index(b)] == []
+    assert not pairs & {("compiling", "show"), ("show", "native")}
 
 
 def test_importing_loads_nothing_heavy():

@@ -50,7 +50,9 @@ def sum_of_path_sizes(y, leaves):
 
 def assert_same_slopes(found, expected, scale):
     """Where sizes overflow, the order of addition decides between inf, nan and a number."""
-    is_settled = np.isfinite(scale)
+    is_limit = np.isfinite(scale) & np.isnan(expected)  # of 0 × ∞
+    assert np.isnan(np.asarray(found)[is_limit]).all(), (found, expected)
+    is_settled = np.isfinite(scale) & ~is_limit
     error = np.abs(np.asarray(found)[is_settled] - expected[is_settled])
     assert (error <= 1e-14 * scale[is_settled] + 1e-300).all(), (found, expected)
 

@@ -129,8 +129,10 @@ def _hidden_infinities(graph: Graph) -> Iterator[Finding]:
                     "a zero hid an infinity",
                     f"at {describe(node)}, upstream gradient {number(upstream)} × local "
                     f"derivative {number(partial)} was taken as 0",
-                    "That is right for an unused branch of where. Elsewhere the true slope may "
-                    "not be 0: run check_grad, and simplify the expression.",
+                    "The slopes nearby show that it is not 0, so the gradient is nan. Simplify the "
+                    "expression."
+                    if graph.doubt
+                    else "Nothing: the slopes nearby agree, as for an unused branch of where.",
                 )
                 return
 

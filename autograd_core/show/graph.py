@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from ..backward import adjoints, topological_order
+from ..support.limits import Limits
 from ..support.names import parameters_named
 from ..support.observer import report_escape
 from ..support.staleness import refuse_if_stale
@@ -35,7 +36,10 @@ class Graph:
         report_escape(f"calls {viewer}")
         real = topological_order([output])
         refuse_if_stale(real)
-        self.real_grads = adjoints(real)
+        self.real_grads = slopes = adjoints(real)
+        leaves = [node for node in real if not node.inputs]
+        settled, self.doubt = Limits(leaves).settled([slopes[x] for x in leaves], slopes)
+        slopes.update(zip(leaves, settled, strict=True))  # nan, where 0 × ∞ is not 0
         self._shown, inner = as_shown(real, wrt)
         self._originals = {shown: node for node, shown in self._shown.items()}
         self.output, self.order = self._shown[output], list(self._originals)

@@ -54,6 +54,9 @@ _OLD_NAMES = {"_NoPartial": "MissingPartial", "_from_table": "from_table"}
 class _UnknownSlope(float):
     """The nan of a missing partial, which release 0.1 saved with a name attached."""
 
+    def __reduce__(self) -> Any:
+        return float, (float(self),)
+
 
 def rebuild(name: str, *arguments: Any) -> Any:
     """Pickles call this to make one of our objects again. You need never call it yourself."""

@@ -132,3 +132,11 @@ def test_a_finite_wrong_entry_does_not_hide_beside_an_infinite_one(wrap):
     with pytest.warns(NonFiniteWarning):
         slopes = wrap(grad(lambda x: ag.cos(sqrt(x[0])) + sqrt(x[1]) + x[2]))(np.zeros(3))
     np.testing.assert_equal(slopes, [np.nan, np.inf, 1.0])
+
+
+def test_the_views_do_not_take_a_limit_for_zero():
+    y = ag.cos(ag.sqrt(x := ag.Value(0.0, "x")))
+    assert np.isnan(ag.explain(y, x).value)
+    assert "0 × inf = nan" in str(ag.explain(y, x))
+    assert "not 0" in str(ag.diagnose(y))
+    assert ag.explain(x * ag.sqrt(x), x).value == 0.0

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import Any
 
@@ -35,10 +36,11 @@ class Chain:
 
     nodes: tuple[Value, ...]
     factors: tuple[float, ...]
+    _is_limit: bool = field(default=False, repr=False)  # so that 0 × ∞ is not 0
 
     @property
     def product(self) -> float:
-        return _product(self.factors)
+        return math.prod(self.factors) if self._is_limit else _product(self.factors)
 
 
 class _TooLong(Exception):
@@ -77,6 +79,7 @@ class Explanation:
             Chain(
                 (y, *[self._graph.original(link.lower) for link in links]),
                 tuple([link.slope for link in links]),
+                bool(self._graph.doubt) and math.isnan(self.value),
             )
             for links in listed
         ]

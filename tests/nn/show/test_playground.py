@@ -232,3 +232,17 @@ def test_what_fit_refuses_is_refused_in_the_same_words(change):
 def test_what_a_page_cannot_run_is_refused(change, words):
     with pytest.raises(ValueError, match=words):
         nn.playground(**{"model": nn.Neuron(2), "X": X, "y": SIDE} | change)
+
+
+class Shifted(nn.Module):
+    def __init__(self, shift=0):
+        self.net, self.shift = nn.MLP(2, [1], seed=0), shift
+
+    def forward(self, x):
+        return self.net([v - self.shift for v in x])
+
+
+def test_the_downloaded_file_has_the_plain_numbers_too(visit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = opened(visit, nn.playground(model := Shifted(3), X, X[:, 0]))
+    assert download(frame, tmp_path, Shifted()).predict(X).tolist() == model.predict(X).tolist()
