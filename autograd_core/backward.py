@@ -53,7 +53,8 @@ def backward(self: Value) -> None:
 
     Leaves accumulate across calls. Interior nodes hold this pass's gradient only.
     """
-    report_backward(self)
+    if report_backward(self):  # under `jit`
+        return
     for node, grad in adjoints(topological_order([self])).items():
         node.grad = grad if node.inputs else node.grad + grad
     look_into_infinities(self)

@@ -24,7 +24,13 @@ from .support.advice import float_advice, refuse_searches
 from .support.callers import is_called_by
 from .support.copying import ancestors, number_after_ancestors
 from .support.elementwise import operate_on_array
-from .support.observer import OBSERVERS, current_observer, is_nested, report_edits, report_escape
+from .support.observer import (
+    OBSERVERS,
+    current_observer,
+    is_nested,
+    report_read,
+    report_write,
+)
 from .support.origins import current_origins, note_numpy_operand
 from .support.pickles import find, rebuild
 
@@ -191,22 +197,22 @@ class Value(Node):
                 "Value(data, label) makes a leaf, and takes no children. Compute with Values, or "
                 "declare an operation with autograd_core.primitive."
             )
-        self._number = data if type(data) is float else as_real(data, "Value")
         self.grad, self.label = 0.0, label
         self._rule, self._serial, self._edges = None, next(SERIALS), ((), (), ())
+        if type(data) is float:
+            self._number = data
+        elif not (OBSERVERS and isinstance(data, Value) and report_write(self, data)):
+            self._number = as_real(data, "Value")
 
     @property
     def data(self) -> float:
         """The number itself. Nothing computed from it carries a gradient."""
-        if OBSERVERS:
-            report_escape("reads .data")
-        return self._number
+        return report_read(self) if OBSERVERS else self._number
 
     @data.setter
     def data(self, number: float) -> None:
-        if OBSERVERS:
-            report_edits([self], "writes .data")
-        self._number = number if type(number) is float else as_real(number, "Value.data")
+        if not (OBSERVERS and report_write(self, number)):
+            self._number = number if type(number) is float else as_real(number, "Value.data")
 
     @property
     def op(self) -> str | None:

@@ -18,8 +18,11 @@ from .losses import (
     mse,
     softmax,
 )
+from .metrics import accuracy
 from .module import Module
-from .optimizers import SGD, Adam, Optimizer
+from .noise import normal, uniform
+from .optimizers import SGD, Adam, AdamW, Optimizer, clip_grad_norm
+from .regularisers import Dropout, LayerNorm
 from .storage import load, save
 from .training.fitting import fit
 
@@ -53,16 +56,21 @@ __all__ = [
     "MLP",
     "SGD",
     "Adam",
+    "AdamW",
     "DivergenceError",
+    "Dropout",
     "Embedding",
     "History",
     "Layer",
+    "LayerNorm",
     "Module",
     "Neuron",
     "Optimizer",
     "Perceptron",
+    "accuracy",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
+    "clip_grad_norm",
     "cross_entropy",
     "draw",
     "explain_layers",
@@ -71,6 +79,7 @@ __all__ = [
     "half_squared_error",
     "load",
     "mse",
+    "normal",
     "one_hot",
     "playground",
     "plot_decision_boundary",
@@ -81,4 +90,5 @@ __all__ = [
     "save",
     "softmax",
     "stepper",
+    "uniform",
 ]

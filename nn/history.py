@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 class History:
     """`loss[e]` is epoch `e`'s mean loss for a sample, each taken before its own update.
 
-    `val_loss[e]` is taken after the epoch. With `record="updates"`, `update_loss[u]` is update
-    `u`'s mean loss and `weights[u]` holds `model.parameters()` after it.
+    `val_loss[e]` and `metrics[name][e]` are taken after the epoch. With `record="updates"`,
+    `update_loss[u]` is update `u`'s mean loss and `weights[u]` holds the parameters after it.
     """
 
     loss: list[float] = field(default_factory=list)
@@ -31,6 +31,10 @@ class History:
     _weight_rows: list[Floats] = field(default_factory=list)
     _first_weights: Floats | None = None
     _stacked: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    metrics: dict[str, list[float]] = field(default_factory=dict)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"metrics": {}} | state)  # older pickles have none
 
     @property
     def weights(self) -> Floats:

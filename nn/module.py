@@ -12,7 +12,7 @@ from autograd_core import Value, array
 from autograd_core.native.runtime.cores import using_threads
 from autograd_core.rule import as_real
 from autograd_core.support.names import MODELS
-from autograd_core.support.observer import report_edits
+from autograd_core.support.observer import report_zero_grad
 from autograd_core.tracing.nodes import Traced
 
 from .attributes import entries, join
@@ -20,6 +20,7 @@ from .data.frames import column_names, refuse_reordered, sample_names
 from .data.nesting import nest
 from .data.samples import Floats, read_rows
 from .labels import Labelled
+from .modes import forced_mode, in_mode
 from .prediction import predict, shaped_outputs
 from .settings import Form, assign, fitted_to, settings_of
 from .vectors import Substitution, one_for_each, substituted
@@ -58,7 +59,11 @@ class Module(Labelled):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls._may_store_inputs = cls.__module__ not in ("nn.layers", "nn.embedding")
+        cls._may_store_inputs = cls.__module__ not in (
+            "nn.layers",
+            "nn.embedding",
+            "nn.regularisers",
+        )
 
     def forward(self, x: Any) -> Any:
         """The output for one sample `x`, a list of `Value`s or numbers."""
@@ -72,6 +77,40 @@ class Module(Labelled):
         if self._may_store_inputs:
             self._note_inputs(x)
         return self.forward(x)
+
+    @property
+    def training(self) -> Any:
+        """Whether layers such as `Dropout` are switched on. `fit` and `predict` overrule it."""
+        own = vars(self).get("training", True)
+        if (mode := forced_mode.get()) and isinstance(own, bool):
+            mode.was_read = True
+            return mode.is_training
+        return own
+
+    @training.setter
+    def training(self, is_training: Any) -> None:
+        vars(self)["training"] = is_training
+
+    def train(self, mode: bool = True) -> Self:
+        """Set `training`, here and in every module inside."""
+        if not isinstance(mode, bool):
+            raise TypeError(
+                f"train takes True or False, got a {type(mode).__name__}. To learn from data, "
+                "call nn.fit(model, X, y)."
+            )
+        for module in self._submodules():
+            if vars(module).get("training", True) is (not mode):
+                module.training = mode
+        return self
+
+    def eval(self) -> Self:
+        """The same as `train(False)`."""
+        return Module.train(self, False)
+
+    def _submodules(self, outer: tuple[int, ...] = ()) -> Iterator[Module]:
+        yield self
+        for _, child in self._children(outer := (*outer, id(self))):
+            yield from child._submodules(outer)
 
     def _note_inputs(self, x: Any) -> None:
         """Remember leaves that came as inputs, lest `self.last = x` make weights of them."""
@@ -111,10 +150,11 @@ class Module(Labelled):
         return _follow(self, name)
 
     def zero_grad(self) -> None:
-        report_edits(parameters := self.parameters(), "calls zero_grad()")
+        report_zero_grad(parameters := self.parameters())
         for parameter in parameters:
             parameter.grad = 0.0
 
+    @in_mode(False)
     def predict(self, X: ArrayLike, *, threads: int | None = None) -> Floats:
         """The outputs for each row: shape `(n,)`, followed by that of what `forward` returns."""
         refuse_reordered(column_names(X), self._fitted_columns)
@@ -167,7 +207,7 @@ class Module(Labelled):
 
     def _weight_arrays(self) -> dict[str, Floats]:
         return {
-            name: np.array([value.data for value in values]).reshape(shape)
+            name: np.array([value.data for value in values], float).reshape(shape)
             for name, shape, values in self._named_tensors().values()
         }
 

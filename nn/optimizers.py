@@ -9,10 +9,19 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import numpy as np
 
-from autograd_core import Value, sqrt
+from autograd_core import Value, dot, sqrt
+from autograd_core.native.training.common.clipping import clipping_factor
 from autograd_core.rule import call_with_ieee_floats
-from autograd_core.support.observer import report_edits, report_escape
+from autograd_core.support.observer import (
+    current_observer,
+    report_edits,
+    report_escape,
+    report_zero_grad,
+    require,
+)
 from autograd_core.support.pickles import stored
+from autograd_core.tracing.nodes import Traced
+from autograd_core.tracing.steps.step import TracedStep, current_step
 
 from .data.checks import number_from_zero
 from .data.samples import Floats
@@ -21,17 +30,29 @@ T = TypeVar("T")
 
 
 class _Changing(Generic[T]):
-    """An attribute that changes at every update, so that compiled code cannot hold it."""
+    """An attribute that changes from one update to the next. Under `jit` it is an input."""
+
+    is_carried = True
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
     def __get__(self, optimizer: object, owner: type | None = None) -> T:
-        report_escape(f"reads the optimiser's .{self.name}, not an argument of update,")
-        return cast(T, self if optimizer is None else vars(optimizer)[self.name])
+        if optimizer is None or self.name not in vars(optimizer):
+            raise AttributeError(self.name)
+        if self.name != "lr":
+            report_edits([], f"reads the optimiser's .{self.name}, not an argument of update,")
+        elif step := current_step():
+            return cast(T, step.held(optimizer, "lr")[0])
+        return cast(T, vars(optimizer)[self.name])
 
     def __set__(self, optimizer: object, new: T) -> None:
-        vars(optimizer)[self.name] = new
+        if not (current_observer.get() and self.name in vars(optimizer)):
+            vars(optimizer)[self.name] = new
+        elif self.name == "lr" and (step := current_step()):
+            step.held(optimizer, "lr")[0] = new
+        else:  # the plain call will make this write
+            report_escape(f"sets the optimiser's .{self.name}", spoils=True)
 
 
 class Optimizer:
@@ -44,7 +65,7 @@ class Optimizer:
 
     memory_size = 0  # numbers remembered for each weight; they start at 0
     _limits: ClassVar[dict[str, float]] = {"lr": math.inf}  # each is from 0 to below this
-    steps, memory = _Changing[int](), _Changing[Floats]()
+    lr, steps, memory = _Changing[float](), _Changing[int](), _Changing[Floats]()
 
     def __init__(self, params: Iterable[Value], lr: float) -> None:
         if not isinstance(params, Iterable):
@@ -69,6 +90,8 @@ class Optimizer:
             if np.shape(given) != (2,):
                 raise ValueError(f"betas must be two numbers, got {given!r}")
             given = tuple(number_from_zero("each of betas", x, self._limits[name]) for x in given)
+        elif name == "lr" and isinstance(given, Traced):
+            require((given >= 0.0) & (given < math.inf), given, "lr must be at least 0 and finite")
         elif name in self._limits:
             given = number_from_zero(name, given, self._limits[name])
         super().__setattr__(name, given)
@@ -79,6 +102,8 @@ class Optimizer:
 
     def step(self) -> None:
         """Move each parameter by its `grad`."""
+        if traced := current_step():
+            return self._record_step(traced)
         step = float(self.steps + 1)
         table = np.array(
             [
@@ -91,8 +116,26 @@ class Optimizer:
             parameter.data = weight
         self.memory, self.steps = table[:, 1:].T.copy(), self.steps + 1
 
+    def _record_step(self, traced: TracedStep) -> None:
+        traced.begin()
+        steps, memory, count = (
+            traced.held(self, "steps"),
+            traced.held(self, "memory"),
+            len(self.params),
+        )
+        steps[0], start = steps[0] + 1.0, len(traced.recorder.made)
+        rows = [
+            self._checked_update(x.data, x.grad, steps[0], *memory[i::count])
+            for i, x in enumerate(self.params)
+        ]
+        traced.recorder.share_repeats(
+            start, [x for x in (steps[0], self.lr) if isinstance(x, Value)]
+        )
+        for i, (parameter, (weight, *remembered)) in enumerate(zip(self.params, rows, strict=True)):
+            parameter.data, memory[i::count] = weight, remembered
+
     def zero_grad(self) -> None:
-        report_edits(self.params, "calls zero_grad()")
+        report_zero_grad(self.params)
         for parameter in self.params:
             parameter.grad = 0.0
 
@@ -147,7 +190,10 @@ class SGD(Optimizer):
 
 @stored
 class Adam(Optimizer):
-    """Kingma and Ba's update: the gradient's running mean over the root of its running square."""
+    """Kingma and Ba's update: the gradient's running mean over the root of its running square.
+
+    `weight_decay` is added to the gradient, as an L2 penalty's would be. See also `AdamW`.
+    """
 
     memory_size = 2
     _limits: ClassVar = {"lr": math.inf, "betas": 1.0, "eps": math.inf, "weight_decay": math.inf}
@@ -163,12 +209,51 @@ class Adam(Optimizer):
         super().__init__(params, lr)
         self.betas, self.eps, self.weight_decay = betas, eps, weight_decay
 
+    def _decayed(self, weight: Any, grad: Any) -> tuple[Any, Any]:
+        return weight, grad + self.weight_decay * weight
+
     def update(self, weight: Any, grad: Any, memory: Sequence[Any], step: Any) -> tuple[Any, Any]:
         (mean, square), (beta1, beta2) = memory, self.betas
         if self.weight_decay:
-            grad = grad + self.weight_decay * weight
+            weight, grad = self._decayed(weight, grad)
         mean = mean + (1.0 - beta1) * (grad - mean)
         square = beta2 * square + (1.0 - beta2) * grad * grad
         # Both averages start at 0. These two factors undo that, and are the same for every weight.
         rate, root_scale = self.lr / (1.0 - beta1**step), 1.0 / sqrt(1.0 - beta2**step)
         return weight - rate * (mean / (sqrt(square) * root_scale + self.eps)), (mean, square)
+
+
+@stored
+class AdamW(Adam):
+    """`Adam`, but each update first shrinks the weight itself: `w ← w (1 − lr weight_decay)`."""
+
+    def __init__(
+        self,
+        params: Iterable[Value],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+    ) -> None:
+        super().__init__(params, lr, betas, eps, weight_decay)
+
+    def _decayed(self, weight: Any, grad: Any) -> tuple[Any, Any]:
+        return weight * (1.0 - self.lr * self.weight_decay), grad
+
+
+def clip_grad_norm(params: Iterable[Value], max_norm: float) -> float:
+    """Scale the gradients together, so that their norm is at most `max_norm`. Returns the old norm.
+
+    >>> w = Value(1.0)
+    >>> w.grad = -5.0
+    >>> clip_grad_norm([w], 2.0), round(w.grad, 5)
+    (5.0, -2.0)
+    """
+    if not isinstance(max_norm, Traced) and max_norm != math.inf:
+        max_norm = number_from_zero("max_norm", max_norm)
+    report_zero_grad(params := list({id(x): x for x in params}.values()))
+    grads = [x.grad for x in params]
+    scale = clipping_factor(norm := sqrt(dot(grads, grads)), max_norm)
+    for parameter in params:
+        parameter.grad *= scale
+    return norm

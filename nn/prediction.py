@@ -15,6 +15,7 @@ from autograd_core.arrays.rounding import rint, trunc
 from autograd_core.native.runtime.availability import can_compile
 from autograd_core.native.runtime.cores import available_threads
 from autograd_core.native.training.runner import Evaluator
+from autograd_core.support.noise import draw, noise_from
 from autograd_core.support.observer import nested, report_escape
 from autograd_core.tracing.checking.rehearsal import Rehearsed, trace
 from autograd_core.tracing.leftovers import storing_numbers
@@ -28,6 +29,7 @@ from .data.checks import refuse_unordered, warn
 from .data.nesting import Shape, flatten, nest
 from .data.samples import Floats, cells_of, find_cell, is_single, position_of, read_rows
 from .labels import Labelled
+from .noise import row_noise, seeds_for
 
 CATCHES_REFUSAL = "catches the error of a check that some rows fail"
 _USE_TAKE = "To index by one, write autograd_core.take(table, index) or use nn.Embedding."
@@ -146,11 +148,20 @@ def warn_of_eager_run(caller: str, reason: Untraceable) -> None:
 def predict(model: Callable[[list[Any]], Any], X: ArrayLike) -> Floats:
     report_escape("calls predict")  # whose results are plain numbers
     rows, x_shape, _ = read_rows(X, "X")
-    singles, run = is_single(X), RowRunner()
+    singles, run, width = is_single(X), RowRunner(), rows.shape[1]
+    draws: list[bool] = []
     first = cells_of(rows[0], singles) if len(rows) else [0.0] * rows.shape[1]
 
     def forward(cells: list[Any]) -> tuple[list[Any], Shape]:
         return shaped_outputs(model(nest(cells, x_shape)))
+
+    def traced_forward(cells: list[Any]) -> tuple[list[Any], Shape]:
+        def seeds() -> Sequence[Any]:
+            draws[:] = [True]
+            return cells[width:] or (0.0, 0.0)
+
+        with noise_from(row_noise(seeds)):
+            return forward(cells[:width])
 
     def run_eagerly(row: int) -> Any:
         cells = cells_of(rows[row], singles) if len(rows) else first
@@ -171,8 +182,12 @@ def predict(model: Callable[[list[Any]], Any], X: ArrayLike) -> Floats:
     if not can_compile():
         return run_all_eagerly()
     try:
-        traced = trace_one_path(forward, first, model, is_compared=True)
-        table = Evaluator(traced.tape, [rows.shape[1]], available_threads()).evaluate([rows])
+        traced, data = trace_one_path(traced_forward, first, model, is_compared=True), [rows]
+        if draws:  # so each row needs seeds, as two more inputs
+            data.append(seeds_for(len(rows), int(draw() * 2**53)))
+            traced = trace_one_path(traced_forward, [*first, 1.0, 2.0], model)
+        widths = [x.shape[1] for x in data]
+        table = Evaluator(traced.tape, widths, available_threads()).evaluate(data)
         results, checks = np.split(table, [table.shape[1] - len(traced.outcomes)], axis=1)
         if not checks.all():
             run_eagerly(int(checks.all(axis=1).argmin()))

@@ -38,15 +38,25 @@ def save(model: Module, path: FilePath) -> None:
             f"save takes an nn.Module and then a path, but the model is {model!r}. Of an "
             "estimator, save its .model_, or pickle it."
         )
+    check_destination(path)
+    write_whole(path, file_content(model, model._fitted_columns))
+    if missed := missed_without_running(model):
+        warn(describe_missed(model, missed, "the saved file leaves out"))
+
+
+def check_destination(path: FilePath) -> None:
     if names_another_format(path, ".safetensors"):
         raise ValueError(
-            f"save writes a safetensors file, but the name {os.fspath(path)!r} promises another "
+            f"the file will be safetensors, but the name {os.fspath(path)!r} promises another "
             "format. End it with .safetensors."
         )
-    content = file_content(model, model._fitted_columns)
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot save to {path}: there is no folder {target.parent}")
+
+
+def write_whole(path: FilePath, content: bytes) -> None:
+    target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
@@ -58,8 +68,6 @@ def save(model: Module, path: FilePath) -> None:
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
-    if missed := missed_without_running(model):
-        warn(describe_missed(model, missed, "the saved file leaves out"))
 
 
 def file_content(model: Module, columns: Sequence[str]) -> bytes:

@@ -180,6 +180,7 @@ def test_compiled_code_is_freed_or_its_cache_bounded():
 
 
 @on_linux
+@pytest.mark.slow
 def test_endless_traces_are_refused_under_a_memory_cap():
     script = """
 import resource

@@ -40,6 +40,7 @@ def solution_as_test(cell):
 
 @every_notebook
 @pytest.mark.filterwarnings("default")
+@pytest.mark.slow
 def test_a_notebook_has_outputs_and_runs_from_top_to_bottom_with_its_solutions(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]

@@ -46,6 +46,7 @@ def test_a_pages_examples_run_and_print_what_it_shows(page, tmp_path):
     assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(sessions).failed
 
 
+@pytest.mark.slow
 def test_the_readmes_examples_pass_mypy_strict(tmp_path):
     script = tmp_path / "example.py"
     script.write_text("\n".join(blocks(PAGES[0], "python")), "utf-8")

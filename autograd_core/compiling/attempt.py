@@ -15,25 +15,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays.vectors import check_sources
-from ..calculus.derivatives import Differentiation
-from ..calculus.forms import Container, Form
+from ..calculus.derivatives import Derivative, Differentiation
+from ..calculus.forms import Array, Container, Form
 from ..calculus.forms.results import flatten_stored, strangers_in
 from ..calculus.graphs import as_value
 from ..native.vectors.path import VectorLayout, VectorPath, lay_out_rolled
+from ..support.noise import noise_from
 from ..support.nonfinite import one_warning, warn_once
 from ..tape.structure import Floats
+from ..tracing.checking.agreement import DISAGREES
 from ..tracing.leftovers import Leftovers
 from ..tracing.recorder import Recorder, Untraceable
 from ..tracing.state.places import Generator
 from ..tracing.state.watch import Changes, Watch, all_hold
+from ..tracing.steps.carried import Carried
+from ..tracing.steps.step import NOT_FINITE, TracedStep
 from ..tracing.trace import Recording, Trace, collector_paused, record
 from ..tracing.vectors.rolling import NeedsNumbers, current_rolling
-from ..value import Value
+from ..value import Value, numbers_of
 from .call import Call
 from .comparison import Comparison, FloatsChangeMore, WritesDiffer
 from .effects import Effects
 from .fallback import Answer
 from .layout import lay_out
+from .steps import StepPlan, detached
 
 MOST_STRIKES = 3  # a cache has settled by then
 
@@ -41,6 +46,7 @@ MOST_STRIKES = 3  # a cache has settled by then
 class Kept(NamedTuple):
     trace: Trace
     effects: Effects | None
+    step: StepPlan | None
 
 
 class Setback(NamedTuple):
@@ -58,25 +64,38 @@ class _Run:
     changes: Changes
     stored: tuple[list[Any], Form]
     setback: Setback | None
+    carried: list[tuple[Carried, list[Any]]]  # the weights and the like that it wrote
 
 
 @collector_paused()
 def attempt(call: Call, watch: Watch, recorder: Recorder) -> Kept | Setback:
     """It raises `Untraceable` or `Retrace` only if the call is still to be made."""
     leftovers, runs = Leftovers(watch, recorder), list[_Run]()
+    step = recorder.step = TracedStep(recorder, watch.reach.leaves, watch.reach.seen)
 
     def run(inputs: list[Value]) -> tuple[list[Value], Any]:
-        built = answer = call.differentiation(inputs)
+        if watch.reach.trains:
+            watch.leave_gradients_to_the_step()
+            step.begin()
+        with noise_from(step.draw):
+            built = answer = call.differentiation(inputs)
+        carried = step.finish()
+        built.values = step.current(built.values) if step.versions else built.values
         changes = watch.changes()
         stored = flatten_stored(tuple([x.value for x in changes.writes]), watch.reach.seen)
-        setback = _setback(changes, stored[1], leftovers)
-        if (rolling := current_rolling()) and rolling.has_rolled:
+        setback, rolling = _setback(changes, stored[1], leftovers), current_rolling()
+        if (carried and built.targets) or (step.is_used and rolling and rolling.has_rolled):
+            step.refuse("edits weights or draws noise inside a derivative, or beside a long array,")
+        if rolling and rolling.has_rolled:
             check_sources(rolling)
             answer = built.spelled_out()
-        runs.append(_Run(built, answer, changes, stored, setback))
+        runs.append(_Run(built, answer, changes, stored, setback, carried))
         if setback:
             return [], None
         whole = _with_stored(answer, *stored) if changes.writes else answer
+        if news := [as_value(x) for _, nodes in carried for x in nodes]:
+            form = Container(tuple, (whole.form, Array((len(news),))), (0, 1))
+            whole = replace(whole, values=[*whole.values, *news], form=form)
         if rolling and rolling.has_rolled:
             return lay_out_rolled(whole, rolling, len(stored[0]))
         return lay_out(whole, len(stored[0]))
@@ -85,20 +104,27 @@ def attempt(call: Call, watch: Watch, recorder: Recorder) -> Kept | Setback:
     (ran,) = runs
     setback = Setback(recorder.escape) if recorder.escape else ran.setback
     is_rolled = ran.answer is not ran.built
-    has_written = bool(ran.changes.writes or ran.changes.places or recorder.journal)
+    has_written = bool(ran.changes.writes or ran.changes.places or ran.carried)
     if recorder.is_spoiled or (recorder.escape and (is_rolled or not has_written)):
         leftovers.take_back(ran.changes)
         raise Untraceable(recorder.escape)
+    if setback and step.has_drawn:  # but only from a copy of the generator
+        leftovers.take_back(ran.changes)
+        return setback
     if is_rolled and not _checks_hold(recorder):
         leftovers.take_back(ran.changes)
         raise NeedsNumbers
     if not setback:
         leftovers.take_back(ran.changes)
+        if step.is_used and not np.isfinite(numbers_of(recording.outputs)).all():
+            raise Untraceable(NOT_FINITE)
         try:
             return _kept(call, watch, recording, ran)
         except FloatsChangeMore as misuse:
             return Setback(str(misuse), strikes=1)
         except WritesDiffer:
+            if step.is_used:
+                raise Untraceable(DISAGREES) from None
             setback = Setback("stores other things on traced numbers than on floats", strikes=1)
             for write in ran.changes.writes:
                 write.repeat(write.value)
@@ -169,10 +195,15 @@ def _compiled_numbers(traced: Trace, call: Call, ran: _Run) -> Floats | None:
 
 def _kept(call: Call, watch: Watch, recording: Recording, ran: _Run) -> Kept:
     traced, writes = recording.trace(), ran.changes.writes
-    comparison = Comparison(call, watch, recording.recorder, ran.built, writes, *ran.stored)
-    if form := comparison.agreed_form(
-        _compiled_numbers(traced, call, ran)
-    ):  # floats know which results are bools or integers
-        traced = replace(traced, aux=replace(traced.aux, form=form))
+    step: TracedStep = recording.recorder.step
+    news = [x for _, nodes in ran.carried for x in nodes]
+    comparison = Comparison(call, watch, recording.recorder, ran.built, writes, *ran.stored, news)
+    # Floats know which results are bools or integers.
+    form = comparison.agreed_form(_compiled_numbers(traced, call, ran)) or traced.aux.form
     unseen = watch.unseen_stores(writes)
-    return Kept(traced, Effects(writes, all_hold(unseen)) if writes or unseen else None)
+    effects = Effects(writes, all_hold(unseen)) if writes or unseen else None
+    if step.is_used:
+        return Kept((plan := StepPlan(traced, step.inputs, ran.carried, form)).trace, effects, plan)
+    if traced.tape.live and not (writes or isinstance(call.function, Derivative)):
+        form = detached(form)
+    return Kept(replace(traced, aux=replace(traced.aux, form=form)), effects, None)

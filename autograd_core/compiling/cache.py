@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import threading
 from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..calculus.derivatives import Derivative
 from ..native.runtime.availability import can_compile
 from ..native.runtime.path import Path
 from ..native.vectors.path import VectorLayout, VectorPath
@@ -18,6 +20,7 @@ from ..tracing.leftovers import Leftovers
 from ..tracing.recorder import Recorder, Untraceable
 from ..tracing.state.logs import Log
 from ..tracing.state.watch import Watch
+from ..tracing.steps.step import NOT_FINITE
 from ..tracing.trace import LOGS_A_MESSAGE, Trace
 from ..tracing.vectors.rolling import NEVER, Unroll
 from .account import Account, changing_argument
@@ -25,9 +28,11 @@ from .attempt import MOST_STRIKES, Kept, Setback
 from .call import Call, with_float_variables
 from .diagnosis import busiest_branch
 from .fallback import Answer, run_eagerly, warn_of_fallback, warn_of_retracing
+from .integers import holds_integers
 from .kinds import shares_objects
 from .layout import new_path
 from .signature import GivenValues, split
+from .steps import StepPath, detached
 from .vectors import trace_call, warn_if_slow
 
 MAX_PATHS = 64
@@ -40,7 +45,11 @@ _KEEPS_CHANGING = (
     "{} keeps changing, and each change to Python state needs a new trace. Pass what changes as an "
     "argument of floats, or keep it in a Value"
 )
+_STRIKES = {LOGS_A_MESSAGE: 1, NOT_FINITE: 0}  # for the obstacles that may pass
 _ALIASED = "tests which object is which, and is given one that it also has by another name"
+
+# Taking a write back moves a log's later entries, which another trace would then overlook.
+_tracing_writes = threading.RLock()
 
 
 @dataclass
@@ -93,6 +102,8 @@ class PathCache:
         self._account, self._early_compiles = Account(), iter([True] * _EARLY_COMPILES)
         self._last_missed: Hashable = None  # the signature of the last call that found no path
         self.is_quiet = True  # as far as is known, the order of its calls does not matter
+        self.trains = False  # if so, the integers among its arguments are inputs
+        self._has_weights = False
         self._strikes: dict[Hashable, int] = {}  # against the traces since the last that was kept
         self._logs: list[Log] | None = None
         self._known: dict[int, Any] = {}  # the objects in reach, if the code tests `a is b`
@@ -118,7 +129,10 @@ class PathCache:
                 return self._aliased
             if (paths := self.signatures.get(key)) is not None and paths.holds():
                 return paths
-            if (plain := with_float_variables(self.function, arguments, shortest)) is not None:
+            if self._logs is None and holds_integers(arguments):
+                self._learn_from(Watch([self.function, key]))
+            plain = with_float_variables(self.function, arguments, shortest, self.trains)
+            if plain is not None:
                 inputs.clear()
                 key = _signature(plain, keywords, inputs, shortest)
         except GivenValues:
@@ -142,6 +156,17 @@ class PathCache:
         self._learn_from(watch)
         if self._is_aliased(call.arguments, call.keywords):
             return self.add_path(self._aliased, call)
+        if not watch.reach.logs:
+            return self._trace(paths, call, watch)
+        if not _tracing_writes.acquire(blocking=False):  # to wait could be to deadlock
+            return self.run_eagerly(call)
+        try:
+            watch.mark_logs()  # the last holder of the lock may have moved them
+            return self._trace(paths, call, watch)
+        finally:
+            _tracing_writes.release()
+
+    def _trace(self, paths: Paths, call: Call, watch: Watch) -> Any:
         try:
             if call.holds_nan():
                 raise Untraceable("is given an argument that is or holds nan")
@@ -154,7 +179,7 @@ class PathCache:
             paths.unroll, paths.compiled = unroll.with_traceback(None), ()
             return None
         except Untraceable as reason:
-            outcome = Setback(str(reason), 1 if str(reason) == LOGS_A_MESSAGE else MOST_STRIKES)
+            outcome = Setback(str(reason), _STRIKES.get(str(reason), MOST_STRIKES))
         if isinstance(outcome, Kept):
             return self._keep(paths, call, watch, outcome)
         # If the fault is the function's own, this raises it, and nothing is held against it.
@@ -166,6 +191,12 @@ class PathCache:
         self.learn_about(call)
         return run_eagerly(call, self._logs or ())
 
+    def result_of(self, answer: Answer) -> Any:
+        is_detached = self._has_weights and not (
+            self.trains or isinstance(self.function, Derivative)
+        )
+        return (answer._replace(form=detached(answer.form)) if is_detached else answer).result()
+
     def learn_about(self, call: Call) -> None:
         if self._logs is None:
             self._learn_from(
@@ -175,7 +206,8 @@ class PathCache:
     def _learn_from(self, watch: Watch) -> None:
         reach = watch.reach
         self._logs = list(reach.logs.values())
-        self.is_quiet &= not (reach.logs or reach.obstacle or reach.draws)
+        self.is_quiet &= not (reach.logs or reach.obstacle or reach.draws or reach.trains)
+        self.trains, self._has_weights = self.trains or reach.trains, bool(reach.nodes)
         if any(found.asks_for_identity for found in reach.code):
             self._known, self.shortcut = reach.seen, None
 
@@ -198,7 +230,8 @@ class PathCache:
 
     def _keep(self, paths: Paths, call: Call, watch: Watch, kept: Kept) -> Any:
         traced = kept.trace
-        path = self._compile(traced, call)
+        path = self._compile(traced, call, kept.step.sizes if kept.step else [])
+        path = StepPath(path, kept.step) if kept.step else path
         if kept.effects:  # many traces may share one path's code, as when a log is begun afresh
             path = copy.copy(path)
             path.effects = kept.effects
@@ -267,10 +300,11 @@ class PathCache:
             return changing_argument(call, _by_argument(paths.signature), _by_argument(earlier))
         return None
 
-    def _compile(self, traced: Trace, call: Call) -> Any:
+    def _compile(self, traced: Trace, call: Call, more_sizes: list[int]) -> Any:
         if isinstance(traced.aux, VectorLayout):
             return VectorPath(traced, call.inputs)
         sizes = [len(x) if isinstance(x, np.ndarray) else None for x in call.inputs]
+        sizes += more_sizes
         for earlier, its_sizes, path in tuple(self._recent):
             if its_sizes == sizes and earlier.same_as(traced):
                 return path

@@ -20,18 +20,19 @@ from ..support.observer import report_escape
 from ..tape.structure import Floats
 from ..tracing.vectors.rolling import NEVER, current_rolling
 from ..value import Value
+from .integers import holds_integers, with_labels
 from .kinds import Variables, has_nan, holds_long, holds_nan, refuse_if_too_large
 from .signature import GivenValues
 from .stand_ins import is_unchanged, substitute
 
 
 def with_float_variables(
-    function: object, arguments: tuple[Any, ...], shortest: int = NEVER
+    function: object, arguments: tuple[Any, ...], shortest: int = NEVER, trains: bool = False
 ) -> tuple[Any, ...] | None:
-    """A differentiated argument is an input even if it holds integers."""
+    """A differentiated argument is an input even if it holds integers. So is any, in a step."""
     refuse_if_too_large(arguments, shortest)
     if not isinstance(function, Derivative):
-        return None
+        return with_labels(arguments) if trains and holds_integers(arguments) else None
     plain = list(arguments)
     for position in function.positions(len(arguments)):
         plain[position] = _as_variables(function, arguments[position], shortest)
@@ -79,6 +80,7 @@ class Call:
     keywords: dict[str, Any]
     inputs: list[Any] = field(default_factory=list)
     shortest: int = NEVER  # an array of this many rows stays rolled
+    trains: bool = False
 
     def numbers(self, start: int = 0) -> Floats:
         """The inputs that are traced one by one."""
@@ -96,7 +98,7 @@ class Call:
         return nodes
 
     def differentiation(self, inputs: list[Value]) -> Differentiation:
-        plain = with_float_variables(self.function, self.arguments, self.shortest)
+        plain = with_float_variables(self.function, self.arguments, self.shortest, self.trains)
         self._guard_against_nan(inputs)
         given, nodes = (plain or self.arguments, self.keywords), self._with_sources(inputs)
         arguments, keywords = copies = substitute(given, iter(nodes), self.shortest)

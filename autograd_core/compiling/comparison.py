@@ -6,7 +6,7 @@ import contextlib
 import copy
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import numpy as np
@@ -52,6 +52,8 @@ class Comparison:
     writes: list[Write]
     stored: list[Any]
     stored_form: Form
+    carried: list[Any]  # the new weights, and the like
+    _outcome: list[float] = field(default_factory=list)  # the same, on floats
 
     def agreed_form(self, found: Floats | None) -> Form | None:
         """The form of the path's result, as floats give it; or None if that is as traced.
@@ -66,6 +68,8 @@ class Comparison:
             if found is None:
                 found = self.recorder.numbers([*nodes, *self.stored])
         except (_NoAnswer, IndexError):  # compiled code refuses an index only if it is used
+            if self.carried:
+                raise Untraceable(DISAGREES) from None
             return None
         numbers, form = _flat(result)
         stored, stored_form = flatten_stored(tuple([x.value for x in made]), self.watch.reach.seen)
@@ -76,7 +80,7 @@ class Comparison:
         elif self.recorder.origins.variables and len(numbers) == len(found) - len(stored):
             # An inner derivative's limits are judged at each compiled call.
             numbers = np.where(np.isnan(numbers), found[: len(numbers)], numbers)
-        if is_alike and common_form(form, self.built.form):
+        if is_alike and common_form(form, self.built.form) and self._leaves_the_same_weights():
             if self._agrees([*nodes, *self.stored], np.append(numbers, numbers_of(stored)), found):
                 return Container(tuple, (stored_form, form), (0, 1)) if made else form
         if is_derivative and self._agrees(nodes, numbers):
@@ -84,6 +88,16 @@ class Comparison:
         if is_derivative:
             self._refuse_if_grad_is_wrong(numbers)
         raise Untraceable(DISAGREES)
+
+    def _leaves_the_same_weights(self) -> bool:
+        """The two backward passes add in different orders, and a sum near 0 keeps no digits."""
+        found, expected = np.array(numbers_of(self.carried)), np.array(self._outcome)
+        allowed = 1e-8 * np.abs(found).max(initial=0.0)
+        return (
+            not len(found)
+            or are_close(found, expected, allowed)
+            or self._agrees(self.carried, expected)
+        )
 
     def _agrees(self, nodes: list[Any], expected: Floats, found: Floats | None = None) -> bool:
         def uses_singles() -> bool:
@@ -108,13 +122,14 @@ class Comparison:
             function = function.__wrapped__
         is_rolled = getattr(self.recorder, "has_rolled", False)
         try:
-            with on_floats(), by_whole_arrays() if is_rolled else contextlib.nullcontext():
+            whole = by_whole_arrays() if is_rolled else contextlib.nullcontext()
+            with on_floats(), whole, self.recorder.step.trial(self._outcome):
                 result = function(*arguments, **keywords)
         except (Exception, NeedsAGraph) as error:
             self._take_back()
             is_excused = isinstance(error, _EXCUSED) or "math domain" in str(error)
             is_excused |= isinstance(error, ValueError) and "expected a " in str(error)  # from 3.14
-            if is_excused or function is not self.call.function:
+            if (is_excused and not self.carried) or function is not self.call.function:
                 raise _NoAnswer from None
             raise Untraceable(DISAGREES) from error
         made = self._take_back()

@@ -75,24 +75,26 @@ class Compiled:
         unrolled: tuple[Paths, ...] = ()
         try:
             while paths is not None:
-                for path in paths.compiled:
+                for path in (compiled := paths.compiled):
                     if path.effects and not path.effects.holds():
                         continue
                     if (answer := path.call(inputs)) is not MISS:
-                        if path is not paths.compiled[0]:
+                        if path is not compiled[0]:
                             paths.put_first(path)
                         if path in paths.owing and cache.note_reuse(paths, path) and inputs:
                             self._open_shortcut(paths, path, arguments, keywords)
                         break
                 else:
-                    call = Call(cache.function, arguments, keywords, inputs, paths.shortest)
+                    call = Call(
+                        cache.function, arguments, keywords, inputs, paths.shortest, cache.trains
+                    )
                     if paths.unroll or (path := cache.add_path(paths, call)) is None:
                         unrolled, inputs = (*unrolled, paths), []
                         shortest = cast(Unroll, paths.unroll).length + 1
                         paths = cache.paths_for(arguments, keywords, inputs, shortest)
                         continue
                     if isinstance(path, Answer):
-                        return path.result()
+                        return cache.result_of(path)
                     if (answer := path.call(inputs)) is MISS:  # by a sum that rounds otherwise
                         return cache.run_eagerly(call).result()
                 result, status = answer

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,12 @@ from numpy.typing import NDArray
 
 from .. import ops
 from ..functions import total
+from ..support.callers import is_library
 from ..support.value_array import ValueArray
 from ..support.vectors import StandIn
+from ..tracing.nodes import Traced
 from ..tracing.pins import Pin, Pinnable
+from ..tracing.steps.step import current_step
 from ..value import Value
 
 _ARITHMETIC = {np.add, np.subtract, np.multiply, np.divide, np.power, np.matmul}
@@ -68,14 +72,27 @@ class Integers(Pinnable):
         return getattr(self._pinned(), name)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._pinned())
+        return (
+            map(self.__getitem__, range(len(self))) if self._is_in_a_step else iter(self._pinned())
+        )
+
+    @property
+    def _is_in_a_step(self) -> bool:
+        return self._source.is_free and bool((step := current_step()) and step.has_begun)
 
     def __getitem__(self, index: Any) -> Any:
         parts = index if type(index) is tuple else (index,)
         if all(x is None or type(x) in (slice, int) for x in parts):
             if isinstance(exact := self._exact[index], np.ndarray):
                 return self._derived(exact, self._traced[index], self._bound)
+            if self._is_in_a_step:
+                return as_whole(self._traced[index])
         return self._pinned()[_plain(index)]
+
+    def tolist(self) -> Any:
+        if not self._is_in_a_step:
+            return self._pinned().tolist()
+        return [x.tolist() if self.ndim > 1 else x for x in self]
 
     def astype(self, dtype: Any, *options: Any, **named: Any) -> Any:
         if self._source.is_free and np.dtype(dtype) == float:
@@ -95,3 +112,51 @@ def _is_floating(thing: Any) -> bool:
             thing.dtype == object and all(map(_is_floating, thing.flat))
         )
     return isinstance(thing, float | Value) and not getattr(thing, "_is_condition", False)
+
+
+class Label(float):
+    """An integer argument of a training step, on its way to becoming an input."""
+
+
+def holds_integers(thing: Any) -> bool:
+    if type(thing) in (list, tuple):
+        return any(holds_integers(x) for x in thing if type(x) is not float)
+    return type(thing) in (int, np.int64)
+
+
+def with_labels(thing: Any) -> Any:
+    if type(thing) in (list, tuple):
+        return type(thing)([x if type(x) is float else with_labels(x) for x in thing])
+    return Label(thing) if type(thing) in (int, np.int64) and abs(thing) < SMALL else thing
+
+
+class Whole(Traced):
+    """One integer in a step, such as a class number. As an index it is a branch."""
+
+    __slots__ = ()
+    _plain_type = int
+
+    def __index__(self) -> int:
+        bool(self == self._number)
+        return int(self._number)
+
+    def __hash__(self) -> int:
+        return object.__hash__(self) if is_library(sys._getframe(1)) else hash(self.__index__())
+
+
+def as_whole(node: Any) -> Any:
+    node.__class__ = Whole
+    return node
+
+
+def _staying_whole(name: str) -> Callable[..., Any]:
+    def method(self: Whole, *others: Any) -> Any:
+        result = getattr(Traced, name)(self, *others)
+        is_whole = all(type(x) in (int, np.int64, Whole) for x in others)
+        return as_whole(result) if is_whole else result
+
+    return method
+
+
+for _name in ("add", "radd", "sub", "rsub", "mul", "rmul", "floordiv", "mod", "neg"):
+    setattr(Whole, f"__{_name}__", _staying_whole(f"__{_name}__"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -73,7 +73,7 @@ def map_rows(
         numbers = flat[row].reshape(shape).astype(kind) if count else np.ones(shape)
         call = Call(cache.function, (numbers if shape else kind(numbers), *shared), {})
         cache.paths_for(call.arguments, {}, call.inputs)
-        return call
+        return replace(call, trains=cache.trains)
 
     if not count:
         return read_columns(form := _form_for_no_rows(call_for(0)), np.empty((0, size_of(form))))
@@ -149,7 +149,9 @@ class _Mapping:
     def _on_path(
         self, paths: Paths, path: Path, pending: NDArray[Any], shared: Floats, is_new: bool
     ) -> NDArray[Any] | None:
-        """Which of the rows took the path; or None if it has effects, and only some did."""
+        """Which of the rows took the path; or None, if they must go one by one."""
+        if not path.can_map:
+            return None
         is_all = len(pending) == len(self.rows)
         results, statuses = path.map(rows := self.rows if is_all else self.rows[pending], shared)
         fits, form = statuses != GUARD_FAILED, path.result_layout.form

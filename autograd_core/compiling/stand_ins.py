@@ -16,7 +16,7 @@ from ..support.labels import is_labelled
 from ..support.origins import DOUBLE, NUMPY, SINGLE, current_origins
 from ..tracing.vectors.rolling import NEVER
 from ..value import Value
-from .integers import Integers
+from .integers import Integers, Label, as_whole
 from .kinds import (
     FLOAT64,
     FLOATS,
@@ -53,7 +53,7 @@ def substitute(thing: Any, inputs: Iterator[Value], shortest: int = NEVER) -> An
         if thing != thing:
             return thing
         _mark([node := next(inputs)], getattr(thing, "dtype", None))
-        return node
+        return as_whole(node) if type(thing) is Label else node
     if isinstance(thing, list | tuple):
         entries = [substitute(entry, inputs, shortest) for entry in thing]
         return type(thing)(*entries) if hasattr(thing, "_fields") else type(thing)(entries)

@@ -16,8 +16,8 @@ _serial, _grad = attrgetter("_serial"), attrgetter("grad")
 
 @functools.wraps(plain)
 def backward(self: Value) -> None:
-    if OBSERVERS:
-        report_backward(self)
+    if OBSERVERS and report_backward(self):
+        return
     interior, leaves = _clear_behind(self)
     interior.sort(key=_serial, reverse=True)
     self.grad += 1.0

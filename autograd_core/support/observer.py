@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 class Observer(Protocol):
     escape: str | None  # the first thing done that a graph cannot repeat
     is_spoiled: bool  # by a step that did not get the plain call's answer
+    step: Any  # under `jit`, what follows `.data` and `backward()`: see tracing/steps/
 
     def add(self, node: Value, operands: Sequence[Value | float]) -> None:
         """Hear of a new node."""
@@ -75,17 +76,47 @@ def report_escape(what: str, spoils: bool = False) -> None:
 
 def report_edits(nodes: Iterable[Value], what: str) -> None:
     if observer := current_observer.get():
+        if observer.step:
+            observer.step.refuse(what)
         report_escape(what)
         for node in nodes:
             observer.note_edit(node)
 
 
-def report_backward(output: Value) -> None:
-    """Its gradients outlast the trace, so none may come from a vector's meaningless number."""
+def report_read(node: Value) -> float:
+    """What `.data` is, while any thread traces."""
+    if (observer := current_observer.get()) and observer.step and not observer.escape:
+        return observer.step.read_data(node)  # type: ignore[no-any-return]
+    report_escape("reads .data")
+    return node._number
+
+
+def report_write(leaf: Value, number: Any) -> bool:
+    """Whether a trace has taken care of this assignment to `.data`."""
+    if (observer := current_observer.get()) and observer.step:
+        observer.step.write_data(leaf, number)
+        return True
+    report_edits([leaf], "writes .data")
+    return False
+
+
+def report_zero_grad(leaves: Iterable[Value]) -> None:
+    if (observer := current_observer.get()) and observer.step:
+        observer.step.begin()
+    else:
+        report_edits(leaves, "calls zero_grad()")
+
+
+def report_backward(output: Value) -> bool:
+    """Whether a trace has done the pass. A long array unrolls, to get its numbers."""
     observer: Any = current_observer.get()
     if lengths := getattr(observer, "lengths", None):
         observer.unroll(max(lengths.values()), "backward")
+    if observer and observer.step:
+        observer.step.backward(output)
+        return True
     report_edits([output], "calls backward()")
+    return False
 
 
 def require(holds: Any, number: Any, expected: str, kind: type[Exception] = ValueError) -> None:

@@ -42,6 +42,10 @@ class Origins:
         self.flags |= flags
         self._unread.append((nodes, flags))
 
+    def mark_plain(self, nodes: Iterable[Any]) -> None:
+        """These are Python's floats, whatever they were computed from."""
+        self._found.update({node._serial: 0 for node in nodes})
+
     def mark_variables(self, variables: list[Any], in_numpy: list[Any]) -> None:
         self.variables += variables
         self.mark(variables, VALUE)
@@ -61,7 +65,8 @@ class Origins:
             for node in nodes:
                 self._own[node._serial] = self._own.get(node._serial, 0) | flags
         found = self._found
-        stack = (nodes := [x for x in operands if hasattr(x, "_serial")]).copy()
+        nodes = [x for x in operands if hasattr(x, "_serial")]
+        stack = [x for x in nodes if x._serial not in found]
         while stack:
             node = stack[-1]
             inputs = node.inputs if node._serial > self._since else ()

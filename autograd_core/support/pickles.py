@@ -29,7 +29,8 @@ _NAMES_IN = {
     "nn.embedding": "Table Embedding",
     "nn.history": "History DivergenceError",
     "nn.losses": "_NoWeights",
-    "nn.optimizers": "SGD Adam",
+    "nn.optimizers": "SGD Adam AdamW",
+    "nn.regularisers": "Dropout LayerNorm",
     "nn.vectors": "Substitution",
     "nn.estimators.standardised": "Scaling StandardisedTraining",
 }

@@ -134,6 +134,8 @@ class Leftovers:
             )
         for node, number, grad in self.recorder.journal.values():
             node._number, node.grad = number, grad
+        if self.recorder.step:
+            self.recorder.step.take_back()
         for write in reversed(writes):
             write.take_back()
         for place in places:
@@ -150,6 +152,8 @@ class Leftovers:
 
     def settle(self, changes: Changes) -> None:
         """The trace was the call. Leave numbers where it has stored stand-ins."""
+        if self.recorder.step:
+            self.recorder.step.settle()
         unread, read = (partial(self._plain, is_read=x) for x in (False, True))
         for write in changes.writes:
             write.amend(replace_nodes([write.value], unread, self._old)[0])

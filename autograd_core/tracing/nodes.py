@@ -69,7 +69,8 @@ class Traced(Value):
     def __format__(self, spec: str) -> str:
         if spec:
             report_escape("formats a traced number")
-        return super().__format__(spec)
+            return format(self._plain_type(self._number), spec)
+        return repr(self)
 
     def __repr__(self) -> str:
         if not getattr(current_observer.get(), "may_print", True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Sequence
+from operator import is_not
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,10 @@ class Retrace(BaseException):
     """Ends an attempt to trace. It is no `Exception`, so that the function cannot catch it."""
 
 
+class Refused(BaseException):
+    """Ends the trace. It is no `Exception`, so that the function cannot catch it."""
+
+
 class EagerWarning(UserWarning):
     """Something could not be compiled, so it runs node by node: correctly, but slowly."""
 
@@ -45,7 +50,7 @@ class Recorder:
     __slots__ = (
         *("checkpoint", "ends", "escape", "factored", "guards", "made", "operands", "tables"),
         *("gives_bools", "inputs", "is_spoiled", "journal", "may_print", "origins", "since"),
-        *("_serials", "singles"),
+        *("_serials", "singles", "step"),
     )
 
     def __init__(self) -> None:
@@ -58,6 +63,7 @@ class Recorder:
         self.factored: dict[Any, Any] = {}  # see matrices/algorithms.py
         self.tables: dict[Any, Any] = {}  # see lookup.py
         self.singles: dict[int, Value] = {}  # see singles.py
+        self.step: Any = None  # see steps/
         self.guards: list[Guard] = []
         self.inputs: list[Value] = []
         self.made: list[Value] = []
@@ -68,11 +74,31 @@ class Recorder:
     def add(self, node: Value, operands: Sequence[Value | float]) -> None:
         if type(node) is Value:
             node.__class__ = Traced
+        if self.step and self.step.versions:
+            operands = self._with_versions(node, operands)
         self.made.append(node)
         self.operands += operands
         self.ends.append(end := len(self.operands))
         if end > self.checkpoint:
             self.take_stock()
+
+    def _with_versions(self, node: Value, operands: Sequence[Value | float]) -> Sequence[Any]:
+        if any(map(is_not, current := self.step.current(operands), operands)):
+            inputs = tuple([x for x in current if type(x) is not float])
+            node._edges = tuple(current), inputs, node.partials
+        return current  # type: ignore[no-any-return]
+
+    def share_repeats(self, start: int, shared: Iterable[Value]) -> None:
+        """Of the nodes from `start` on that follow from `shared` alone, keep one of each kind."""
+        same, firsts = {x._serial: x for x in shared}, dict[Any, Value]()
+        for node, a, b in zip(
+            self.made[start:], self.ends[start - 1 :], self.ends[start:], strict=False
+        ):
+            given: Any = [same.get(getattr(x, "_serial", -1), x) for x in self.operands[a:b]]
+            self.operands[a:b] = given
+            if all(type(x) is float or x._serial in same for x in given):
+                key = node._rule, *[x.hex() if type(x) is float else x._serial for x in given]
+                same[node._serial] = firsts.setdefault(key, node)
 
     def take_stock(self) -> None:
         if len(self.operands) > MAX_OPERANDS or len(self.made) > MAX_OPERATIONS:

@@ -18,7 +18,7 @@ from ..value import Value
 from .leftovers import Leftovers
 from .nodes import Traced
 from .reading import read_tape
-from .recorder import MAX_OPERATIONS, Recorder, Retrace, Untraceable
+from .recorder import MAX_OPERATIONS, Recorder, Refused, Retrace, Untraceable
 from .singles import jump_in_singles
 from .state.places import LoggingLevels
 from .state.watch import Watch
@@ -81,18 +81,26 @@ def record(
         raise Untraceable(reach.obstacle)
     recorder.may_print = reach.mentions("print", "pprint", "display", "stdout", "stderr")
     recorder.gives_bools = any(found.asks_for_bools for found in reach.code)
+
+    def is_training() -> bool:
+        return bool(recorder.step and recorder.step.has_begun)
+
     try:
         with observed_by(recorder), following(recorder.origins), _holding_messages(watch, recorder):
             recorder.inputs = list(map(Traced, numbers))
             outputs, aux = function(list(recorder.inputs))
-    except (Exception, Retrace) as error:
+    except (Exception, Retrace, Refused) as error:
         leftovers.take_back(watch.changes(), presumes=is_rehearsal)
+        if isinstance(error, TraceTooLarge) and is_training():
+            raise Untraceable(
+                "is too large a step to trace: use smaller batches, or nn.fit"
+            ) from None
         if isinstance(error, TraceTooLarge | Retrace):
             raise
         # The eager run decides: it raises the same error if the fault is the function's own.
         raise Untraceable(recorder.escape or _where_it_failed(error)) from error
-    except BaseException:  # Ctrl-C, which leaves a plain call's writes in place too
-        leftovers.settle(watch.changes())
+    except BaseException:  # Ctrl-C. A plain call's writes would stay, but no step is half made
+        (leftovers.take_back if is_training() else leftovers.settle)(watch.changes())
         raise
     recorder.escape = recorder.escape or jump_in_singles(recorder.origins, recorder.made)
     return Recording(outputs, aux, recorder)
@@ -134,7 +142,7 @@ def refuse_too_many_inputs(count: int) -> None:
         )
 
 
-def _where_it_failed(error: Exception) -> str:
+def _where_it_failed(error: BaseException) -> str:
     frames = list(traceback.walk_tb(error.__traceback__))
     frame, line = ([entry for entry in frames if not is_library(entry[0])] or frames)[-1]
     cause = f"{type(error).__name__}: {error}"

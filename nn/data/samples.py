@@ -39,6 +39,7 @@ class Samples:
     role: str  # what messages put before "X" and "y"
     singles: tuple[bool, bool]  # whether X came as float32, and whether y did
     given: tuple[Any, Any, Any]  # the user's own X, y and weights
+    seeds: Floats | None = None  # once the model has drawn a random number: see noise.py
 
     @classmethod
     def of(
@@ -100,14 +101,17 @@ class Samples:
 
     @property
     def arrays(self) -> tuple[Floats, ...]:
-        """Those of X, y and the weights that were given."""
-        return tuple([x for x in (self.X, self.y, self.weights) if x is not None and x.size])
+        """Those of X, y, the seeds and the weights that there are."""
+        parts = self.X, self.y, self.seeds, self.weights
+        return tuple([x for x in parts if x is not None and x.size])
 
     def cells(self, row: int) -> list[float]:
         """That row of each of `arrays`, end to end."""
-        weight = [] if self.weights is None else self.weights[row].tolist()
+        rest = [
+            x for part in (self.seeds, self.weights) if part is not None for x in part[row].tolist()
+        ]
         return (
-            cells_of(self.X[row], self.singles[0]) + cells_of(self.y[row], self.singles[1]) + weight
+            cells_of(self.X[row], self.singles[0]) + cells_of(self.y[row], self.singles[1]) + rest
         )
 
     @property

@@ -22,6 +22,7 @@ from autograd_core.show.text import counted, number
 
 from ..layers import activation_name
 from ..losses import Loss, mse
+from ..modes import in_mode
 from ..module import Module
 from .cards import GREY, ROW, Canvas, Card, Cell, Point, Stack
 from .names import Names, layers_of
@@ -241,6 +242,7 @@ class Diagram:
         self.canvas.text((x, y), below, GREY)
 
 
+@in_mode(False)
 def draw(model: Module, x: Any = None, target: Any = None, loss: Loss = mse) -> Picture:
     """The network, with a line for each weight: its colour is the sign and its width the size.
 

@@ -15,6 +15,7 @@ from autograd_core.show.pictures.picture import NEGATIVE, POSITIVE, SPOILED
 from ..curves import axes_or_new, nth_colour, plain_text
 from ..data.checks import whole_number
 from ..layers import Layer, Neuron
+from ..modes import in_mode
 from ..module import Module
 from .matrices import layers_in
 
@@ -25,6 +26,7 @@ _MOST_NAMED = 12  # layers along an axis
 _MOST_NUMBERED = 64  # images
 
 
+@in_mode(False)
 def plot_gradients(
     y: Value, by: Module | Iterable[Any], ax: Axes | None = None, label: str | None = None
 ) -> Axes:

@@ -15,6 +15,7 @@ from autograd_core.show.text import in_html, number
 from ..data.samples import Floats
 from ..layers import Layer, Neuron
 from ..losses import Loss, mse
+from ..modes import in_mode
 from ..module import Module
 
 _MOST_SHOWN = 8  # rows or columns
@@ -95,6 +96,7 @@ def layers_in(module: Module, outer: tuple[int, ...] = ()) -> Iterator[Layer | N
             yield from layers_in(child, (*outer, id(module)))
 
 
+@in_mode(False)
 def explain_layers(model: Module, x: Any, target: Any, loss: Loss = mse) -> list[LayerMatrices]:
     """For one sample, each layer's `u`, `h`, `H` and `G`, first layer first.
 

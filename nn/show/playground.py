@@ -19,6 +19,7 @@ from autograd_core.tracing.recorder import Untraceable
 from ..data.frames import refuse_reordered
 from ..data.samples import Samples
 from ..losses import Loss, mse
+from ..modes import in_mode
 from ..module import Module
 from ..storage import CUSTOM, architecture_of, file_content
 from ..training.fitting import batch_size_for
@@ -57,6 +58,7 @@ class TrainingPlayground(Page):
         return "<training playground: show it in a notebook, or .save('playground.html')>"
 
 
+@in_mode(False)
 def playground(
     model: Module,
     X: ArrayLike,

@@ -22,6 +22,7 @@ from ..data.samples import Samples
 from ..layers import MLP, Layer, Neuron
 from ..losses import Loss, mse
 from ..missed import WeightWatch
+from ..modes import in_mode
 from ..module import Module
 from ..training.objective import Objective
 from .names import Names, layers_of
@@ -141,6 +142,7 @@ def weight_names(model: Module) -> dict[Value, str]:
     return names
 
 
+@in_mode(False)
 def explain_step(
     model: Module, X: ArrayLike, y: ArrayLike, loss: Loss = mse, lr: float = 0.01
 ) -> Update:

@@ -12,6 +12,7 @@ from autograd_core.show.pictures.picture import Picture
 from autograd_core.show.text import counted, factor, number
 
 from ..losses import Loss, mse
+from ..modes import in_mode
 from ..module import Module
 from .arithmetic import Arithmetic
 from .diagram import Diagram, part
@@ -193,6 +194,7 @@ def _stills(diagram: Diagram, steps: Sequence[Step]) -> Iterator[Picture]:
         yield diagram.canvas.picture(texts, lit=step.active)
 
 
+@in_mode(False)
 def stepper(
     model: Module, x: Any, target: Any, loss: Loss = mse, lr: float | None = None
 ) -> Player:

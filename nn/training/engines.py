@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Protocol
@@ -11,7 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from autograd_core import Value
-from autograd_core.native.training.runner import Descent
+from autograd_core.native.training.runner import Descent, Evaluator
 from autograd_core.rule import as_operand
 from autograd_core.support.observer import report_edits
 from autograd_core.tape.checks import split_checks
@@ -21,7 +22,7 @@ from autograd_core.tracing.recorder import Untraceable
 from autograd_core.value import next_serial
 
 from ..data.samples import Samples
-from ..optimizers import Optimizer
+from ..optimizers import Optimizer, clip_grad_norm
 from ..prediction import CATCHES_REFUSAL, trace_one_path
 from .objective import Objective
 
@@ -36,6 +37,7 @@ class Task:
     batch_size: int
     averages: bool
     threads: int
+    clip_norm: float | None = None
 
     def sample_loss(self, inputs: list[Value]) -> tuple[list[Value], None]:
         """The function to trace."""
@@ -132,13 +134,16 @@ class EagerEngine:
         try:
             for parameter, grad in zip(parameters, gradient.tolist(), strict=True):
                 parameter.grad = grad
+            if self.task.clip_norm is not None:
+                clip_grad_norm(parameters, self.task.clip_norm)
             self.task.optimizer.step()
         finally:
             for parameter, grad in zip(parameters, users_grads, strict=True):
                 parameter.grad = grad
 
     def mean_loss(self, samples: Samples, rows: Slots) -> float:
-        return sum(self.task.objective.at(samples, row).data for row in rows) / len(rows)
+        with self.task.objective.evaluating():
+            return sum(self.task.objective.at(samples, row).data for row in rows) / len(rows)
 
     def state(self) -> State:
         return State.of(self.task.optimizer)
@@ -159,27 +164,36 @@ class NativeEngine:
     """Raises `Untraceable` if the model, the loss or the update cannot be compiled."""
 
     def __init__(self, task: Task, validation: Samples | None) -> None:
+        """`validation` may be the task's own samples."""
         self.task, samples, optimizer = task, task.samples, task.optimizer
         if type(optimizer).step is not Optimizer.step:
             raise Untraceable(f"overrides step() in {type(optimizer).__name__}, not just update()")
+        self._validates, had_seeds = validation is not None, samples.seeds is not None
+        self.tape, self._evaluation = self._trace_both(is_compared=True)
+        if not had_seeds and samples.seeds is not None:  # they are two more inputs
+            self.tape, self._evaluation = self._trace_both(is_compared=True)
         self._data = samples.arrays
-        self.tape = self._trace_loss(is_compared=True)
         self._last: tuple[Samples, int, Any] | None = None  # sample, and weights that it met
         if any(map(attrgetter("_rule"), self.tape.live)):
             raise Untraceable("uses a Value that was computed before the call")
         loss, self._checks = split_checks(self.tape)
         n_checks = len(self.tape.structure.outputs) - 1
         self._has_checks_of_weights = len(self._checks.structure.outputs) < n_checks
-        self._parts = [samples, validation] if validation else [samples]
+        self._parts = (
+            [samples] if validation is None or validation is samples else [samples, validation]
+        )
         self._check_rows()
+        widths, other = [array.shape[1] for array in self._data], self._evaluation
+        self._evaluator = other and Evaluator(split_checks(other)[0], widths, task.threads)
         self.descent = Descent(
             loss,
-            [array.shape[1] for array in self._data],
+            widths,
             task.threads,
             optimizer.params,
             self._trace_update(),
             task.batch_size,
             task.averages,
+            task.clip_norm,
         )
         task.objective.watch.see(self.descent.untrained)
         self.descent.set_memory(optimizer.memory, optimizer.steps)
@@ -190,6 +204,17 @@ class NativeEngine:
             for row in failing_rows(self._checks, part.arrays):
                 self.task.objective.at(part, row)  # raises the eager error
                 raise Untraceable(CATCHES_REFUSAL)
+
+    def _trace_both(self, is_compared: bool = False) -> tuple[Tape, Tape | None]:
+        """The second is for validation, if the model then does something else."""
+        tape, objective, other = self._trace_loss(is_compared), self.task.objective, None
+        if self._validates and objective.reads_mode:
+            with objective.evaluating():
+                roots = objective.model, objective.loss
+                other = trace_one_path(
+                    self.task.sample_loss, self.task.samples.cells(0), *roots
+                ).tape
+        return tape, other
 
     def _trace_loss(self, is_compared: bool = False) -> Tape:
         task, first = self.task, self.task.samples.cells(0)
@@ -215,7 +240,9 @@ class NativeEngine:
     def catch_up(self) -> bool:
         """Take in what a callback did to the numbers. False if it changed the computation too."""
         try:
-            tape, update = self._trace_loss(), self._trace_update()
+            (tape, other), update = self._trace_both(), self._trace_update()
+            if other and not (self._evaluation and other.same_as(self._evaluation)):
+                return False
             if not tape.same_as(self.tape) or update.structure != self.descent.update.structure:
                 return False
             self._check_rows()
@@ -247,10 +274,14 @@ class NativeEngine:
             self.restore(then)
             self.state().write_to(self.task.optimizer)
             self.restore(now)
-            self.task.objective.at(samples, row)
+            with self.task.objective.evaluating() if self._validates else nullcontext():
+                self.task.objective.at(samples, row)
 
     def mean_loss(self, samples: Samples, rows: Slots) -> float:
-        losses = self.descent.evaluate(samples.arrays, rows)[:, 0]
+        if self._evaluator:
+            self.state().write_to(self.task.optimizer)
+            self._evaluator.read_values()
+        losses = (self._evaluator or self.descent).evaluate(samples.arrays, rows)[:, 0]
         if self.task.objective.run.logs:
             self._last = samples, int(rows[-1]), self.snapshot()
         if self._has_checks_of_weights:

@@ -1,20 +1,25 @@
-"""One training run's bookkeeping: its history, its checkpoints and its choice of engine."""
+"""One training run's bookkeeping: its history, its snapshots and its choice of engine."""
 
 from __future__ import annotations
 
 import math
+import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
 from autograd_core import Value
 from autograd_core.backward import topological_order
 from autograd_core.native.runtime.availability import can_compile
+from autograd_core.rule import as_real
+from autograd_core.support.noise import noise_from
 from autograd_core.tape.structure import Floats, Slots, numbers_in, positions_in, serials_of
 from autograd_core.tracing.recorder import Untraceable
 
 from ..history import DivergenceError, History
+from ..module import Module
 from ..prediction import is_about_an_index, logs_of, warn_of_eager_run
 from ..settings import Setting, restore, settings_of
 from . import advice
@@ -23,6 +28,7 @@ from .engines import EagerEngine, Engine, NativeEngine, State, Task
 from .validation import HeldOut
 
 Callback = Callable[[int, History], object]
+Metric = Callable[[Any, Any], float]
 MAX_RECORDED_WEIGHTS = 200_000_000
 
 
@@ -41,15 +47,16 @@ class Training:
             task.objective.gradient_of(task.objective.at(task.samples, 0), task.optimizer.params)
             if task.objective.doubt:  # compiled code would take it for 0, and never move
                 raise DivergenceError(advice.explain_divergence(0, [], task), self.history)
-        self._settings: dict[str, Setting] = {}  # the model's, as of the checkpoint
-        self._take_checkpoint(is_edited=True)
-        self._best: tuple[State, dict[str, Setting]] | None = None
-        self._best_loss, self._best_epoch = math.inf, -1
+        self._settings: dict[str, Setting] = {}  # the model's, as of the snapshot
+        self._take_snapshot(is_edited=True)
+        self.best: tuple[State, dict[str, Setting]] | None = None
+        self.best_epoch = -1
         self._recorded: list[Value] | None = None
+        self._metrics: dict[str, Metric] = {}
 
-    def _take_checkpoint(self, is_edited: bool = False) -> None:
+    def _take_snapshot(self, is_edited: bool = False) -> None:
         """Compiled code changes nothing that `forward` reads, but for the weights."""
-        self._checkpoint = self.engine.snapshot()
+        self._snapshot = self.engine.snapshot()
         if isinstance(self.engine, EagerEngine) or (is_edited and self.patience):
             self._settings = settings_of(self.task.objective.model)
 
@@ -58,7 +65,7 @@ class Training:
         if native and can_compile():
             try:
                 other = self.held_out.samples if self.held_out else None
-                engine = NativeEngine(task, None if other is task.samples else other)
+                engine = NativeEngine(task, other)
                 advice.refuse_foreign_optimizer(task, engine.tape.live)
                 return engine
             except Untraceable as error:
@@ -99,11 +106,13 @@ class Training:
             restore(self.task.objective.model, self._settings)
             raise
         finally:
-            self.engine.restore(self._checkpoint)
+            self.engine.restore(self._snapshot)
             self.engine.state().write_to(self.task.optimizer)
 
     def run_epoch(self, epoch: int, order: Slots) -> None:
         engine, history = self.engine, self.history
+        self.task.objective.epoch = epoch
+        self.task.objective.reseed()
         before = engine.state().weights if epoch == 0 else None
         self.task.objective.watch.report()
         loss_sum, updates = self._descend(order)
@@ -111,23 +120,53 @@ class Training:
         # Dense kernels skip the test for a zero factor, which matters only beside an inf or nan.
         if not math.isfinite(loss_sum) and isinstance(engine, NativeEngine):
             if engine.descent.should_retry(engine.descent.strong_zeros):
-                engine.restore(self._checkpoint)
+                engine.restore(self._snapshot)
                 loss_sum, updates = self._descend(order)
         if not math.isfinite(loss_sum):
-            suspects = engine.suspects(order, self._checkpoint)
+            suspects = engine.suspects(order, self._snapshot)
             raise DivergenceError(advice.explain_divergence(epoch, suspects, self.task), history)
         if self.held_out:
             history.val_loss.append(engine.mean_loss(self.held_out.samples, self.held_out.rows))
-        self._take_checkpoint()
-        if self.patience and history.val_loss[-1] < self._best_loss:
-            self._best_loss, self._best_epoch = history.val_loss[-1], epoch
-            self._best = engine.state(), self._settings
+        measured = self._measure()
+        self._take_snapshot()
+        best_loss = history.val_loss[self.best_epoch] if self.best else math.inf
+        if self.patience and history.val_loss[-1] < best_loss:
+            self.best_epoch = epoch
+            self.best = engine.state(), self._settings
         history.loss.append(loss_sum / len(order))
+        for name, number in measured.items():
+            history.metrics[name].append(number)
         for loss, weights in updates:
             history.update_loss.append(loss)
             history._weight_rows.append(weights)
         if before is not None and not self._is_badly_scaled:  # which was warned of
             self._check_for_gradient(before)
+
+    def use_metrics(self, metrics: dict[str, Metric]) -> None:
+        self._metrics, self.history.metrics = metrics, {name: [] for name in metrics}
+
+    def _measure(self) -> dict[str, float]:
+        if not self._metrics:
+            return {}
+        task, objective = self.task, self.task.objective
+        samples = self.held_out.samples if self.held_out else task.samples
+        rows: Any = self.held_out.rows if self.held_out else slice(None)
+        X = samples.X[rows].reshape(-1, *samples.x_shape)
+        self.engine.state().write_to(task.optimizer)
+        noise = random.Random(objective.noise_key + objective.epoch)
+        with noise_from(noise.random):
+            predictions = Module.predict(
+                objective.model,
+                X.astype(np.float32) if samples.singles[0] else X,
+                threads=task.threads,
+            )
+        targets = samples.y[rows].reshape(-1, *samples.y_shape or ())
+        return {
+            name: as_real(
+                metric(targets.copy(), predictions.copy()), f"the result of the metric {name}"
+            )
+            for name, metric in self._metrics.items()
+        }
 
     def _descend(self, order: Slots) -> tuple[float, list[tuple[float, Floats]]]:
         if self._recorded is None:
@@ -175,18 +214,19 @@ class Training:
         self.task.samples.read_again()
         if self.held_out and self.held_out.samples is not self.task.samples:
             self.held_out.samples.read_again()
+        self.take_in_edits()
+        return not isinstance(verdict, bool | np.bool_) or bool(verdict)
+
+    def take_in_edits(self) -> None:
         if isinstance(self.engine, NativeEngine) and not self.engine.catch_up():
             self.engine = self._start_engine(native=True)
-        self._take_checkpoint(is_edited=True)
-        return not isinstance(verdict, bool | np.bool_) or bool(verdict)
+        self._take_snapshot(is_edited=True)
 
     @property
     def has_stalled(self) -> bool:
-        return bool(
-            self.patience and len(self.history.loss) - 1 - self._best_epoch >= self.patience
-        )
+        return bool(self.patience and len(self.history.loss) - 1 - self.best_epoch >= self.patience)
 
     def restore_best(self) -> None:
-        if self._best:
-            self._best[0].write_to(self.task.optimizer)
-            restore(self.task.objective.model, self._best[1])
+        if self.best:
+            self.best[0].write_to(self.task.optimizer)
+            restore(self.task.objective.model, self.best[1])

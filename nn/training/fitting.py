@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from autograd_core.native.runtime.cores import thread_count
+from autograd_core.tape.structure import numbers_in
 
 from ..data.checks import generator, number_from_zero, one_of, warn, whole_number
 from ..data.frames import refuse_reordered
@@ -20,8 +23,10 @@ from ..losses import Loss, mse
 from ..missed import WeightWatch, describe_missed, missed_without_running
 from ..module import Module
 from ..optimizers import SGD, Optimizer
+from ..storage import FilePath
+from .checkpoints import Checkpoint
 from .engines import Task
-from .epochs import Callback, Training
+from .epochs import Callback, Metric, Training
 from .objective import Objective
 from .validation import split
 
@@ -48,6 +53,10 @@ def fit(
     engine: str = "native",
     threads: int | None = None,
     progress: bool | None = None,
+    clip_norm: float | None = None,
+    metrics: Iterable[Metric] = (),
+    checkpoint: FilePath | None = None,
+    resume: bool = False,
 ) -> History:
     """Train `model` by gradient descent on the rows of `X` and `y`.
 
@@ -71,6 +80,10 @@ def fit(
     engine: "native" compiles the job, and "eager" runs it node by node.
     threads: the most to use. By default, as many as the process is allowed cores.
     progress: whether to show a bar. By default, only in a terminal or a notebook.
+    clip_norm: scale each update's whole gradient down to at most this norm.
+    metrics: functions `(targets, predictions) -> float` of the validation rows, or else the
+        training rows. `history.metrics[name][epoch]` keeps them.
+    checkpoint, resume: a file that is written after each epoch; and whether to go on from it.
     """
     if not isinstance(model, Module):
         raise TypeError(f"model must be an nn.Module, got {type(model).__name__}")
@@ -100,6 +113,16 @@ def fit(
         patience = whole_number("patience", patience)
         if validation is None:
             raise ValueError("patience watches the validation loss, so it needs validation")
+    if (
+        clip_norm is not None
+        and clip_norm != math.inf
+        and not (clip_norm := number_from_zero("clip_norm", clip_norm))
+    ):
+        raise ValueError("clip_norm must be above 0, got 0")
+    named_metrics = _by_name(metrics, has_targets=y is not None)
+    if resume and checkpoint is None:
+        raise ValueError("resume=True needs the file to go on from: pass checkpoint= too")
+    file = None if checkpoint is None else Checkpoint(checkpoint, resume)
     batch_size = batch_size_for(method, batch_size)
     has_own_optimizer = optimizer is not None
     optimizer = _optimizer(model, lr, optimizer)
@@ -112,27 +135,63 @@ def fit(
 
     parameters = model.parameters() if has_own_optimizer else optimizer.params
     watch = WeightWatch(model, parameters, optimizer.params)
-    objective = Objective(model, loss, samples.y_is_flat, watch)
+    objective = Objective(model, loss, samples.y_is_flat, watch, is_training=True)
+    is_apart = held_out and held_out.samples is not samples
+    objective.parts = [samples, held_out.samples] if held_out and is_apart else [samples]
+    start = repr(random.bit_generator.state).encode() + numbers_in(parameters).tobytes()
+    objective.noise_key = int.from_bytes(hashlib.sha256(start).digest()[:16])
     batch_size = min(batch_size, len(rows))
-    task = Task(objective, optimizer, samples, batch_size, reduction == "mean", threads)
+    task = Task(objective, optimizer, samples, batch_size, reduction == "mean", threads, clip_norm)
     training = Training(task, engine, held_out, patience)
     if record == "updates":
         training.record_updates(epochs * math.ceil(len(rows) / batch_size))
+    training.use_metrics(named_metrics)
+    if file:
+        options = {"loss": _name_of(loss), "metrics": list(named_metrics), "batch_size": batch_size}
+        options |= {"reduction": reduction, "shuffle": bool(shuffle), "clip_norm": clip_norm}
+        file.begin(training, rows, random, options | {"patience": patience, "record": record})
+        model._fitted_columns = (
+            samples.columns if training.history.loss and samples.columns else model._fitted_columns
+        )
 
-    with training.leaving_last_finite_state(), _progress_bar(progress, epochs) as show:
-        for epoch in range(epochs):
+    left = range(len(training.history.loss), epochs)
+    with training.leaving_last_finite_state(), _progress_bar(progress, len(left)) as show:
+        for epoch in left:
+            if training.has_stalled:
+                break
             if shuffle and batch_size < len(rows):
                 random.shuffle(rows)
             training.run_epoch(epoch, rows)
             if samples.columns:
                 model._fitted_columns = samples.columns
             show(training.history)
-            if callback and not training.call_back(callback, epoch):
-                break
-            if training.has_stalled:
+            goes_on = not callback or training.call_back(callback, epoch)
+            if file:
+                file.write()
+            if not goes_on:
                 break
     training.restore_best()
     return training.history
+
+
+def _name_of(function: Any) -> str:
+    inner = getattr(function, "func", function)  # of a `partial`
+    return str(getattr(function, "__name__", getattr(inner, "__name__", type(inner).__name__)))
+
+
+def _by_name(metrics: Iterable[Metric], has_targets: bool) -> dict[str, Metric]:
+    if not isinstance(metrics, Iterable) or not all(map(callable, listed := list(metrics))):
+        raise TypeError(
+            f"metrics must be a list of functions, such as [nn.accuracy], got {metrics!r}"
+        )
+    if listed and not has_targets:
+        raise ValueError("a metric compares predictions with y, and no y was given")
+    names = list(map(_name_of, listed))
+    for name in {name for name in names if names.count(name) > 1}:
+        raise ValueError(
+            f"two metrics are called {name!r}. Define each with def, under its own name."
+        )
+    return dict(zip(names, listed, strict=True))
 
 
 def batch_size_for(method: str, batch_size: int | None) -> int:

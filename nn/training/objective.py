@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from autograd_core import Value, ops
 from autograd_core.backward import adjoints, topological_order
 from autograd_core.rule import as_operand
 from autograd_core.support.limits import Limits
+from autograd_core.support.noise import noise_from
 from autograd_core.support.observer import nested
 
 from ..data.nesting import flatten, nest, without_iterators
-from ..data.samples import Samples
+from ..data.samples import Floats, Samples
 from ..losses import Loss
 from ..missed import WeightWatch
+from ..modes import in_mode
 from ..module import Module
+from ..noise import row_noise, seeds_for
 from ..prediction import RowRunner, naming_the_data, outputs_of
 
 
@@ -29,6 +33,26 @@ class Objective:
     watch: WeightWatch
     run: RowRunner = field(default_factory=RowRunner)
     doubt: str | None = None  # why the latest gradient is nan, if it is a limit
+    is_training: bool = False
+    reads_mode: bool = False  # so that validation needs a trace of its own
+    parts: Sequence[Samples] = ()  # those that get seeds. With none, noise is Python's.
+    noise_key: int = 0
+    epoch: int = 0
+
+    def reseed(self, is_first: bool = False) -> None:
+        for number, part in enumerate(self.parts):
+            if is_first or part.seeds is not None:
+                seeds = seeds_for(len(part.X), self.noise_key, self.epoch, number)
+                part.seeds = seeds if part.seeds is None else part.seeds
+                part.seeds[:] = seeds  # in place, where compiled code reads them
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        was_training, self.is_training = self.is_training, False
+        try:
+            yield
+        finally:
+            self.is_training = was_training
 
     def __call__(self, x: list[Any], target: list[Any] | None) -> Value:
         """With no target, what the model returns is the loss."""
@@ -48,11 +72,23 @@ class Objective:
         loss = as_operand(loss, "a sample's loss")
         return loss if isinstance(loss, Value) else Value(loss)
 
-    def of_cells(self, samples: Samples, cells: list[Any]) -> Value:
+    def of_cells(self, samples: Samples, cells: list[Any], row: int = 0) -> Value:
         """The weighted loss, for numbers that are laid out as `samples.cells` gives them."""
         n_in, shape = samples.X.shape[1], samples.y_shape
         target = None if shape is None else nest(cells[n_in : n_in + samples.y.shape[1]], shape)
-        loss = self(nest(cells[:n_in], samples.x_shape), target)
+        given = cells[n_in + samples.y.shape[1] :][:2]
+
+        def seeds() -> Sequence[Any]:
+            if len(given) < 2 and samples.seeds is None:
+                self.reseed(is_first=True)
+            return given if len(given) == 2 else cast(Floats, samples.seeds)[row].tolist()
+
+        with (
+            noise_from(row_noise(seeds)) if self.parts else nullcontext(),
+            in_mode(self.is_training) as mode,
+        ):
+            loss = self(nest(cells[:n_in], samples.x_shape), target)
+        self.reads_mode |= mode.was_read
         # Not `*`: a weight of 0 silences even an infinite loss.
         return loss if samples.weights is None else ops.chain(cells[-1], loss)
 
@@ -63,7 +99,7 @@ class Objective:
             return f"{samples.place_of(number, row, cells)} {error}"
 
         with naming_the_data(explain, (len(samples.X), *samples.x_shape)):
-            return self.run(partial(self.of_cells, samples), cells)
+            return self.run(partial(self.of_cells, samples, row=row), cells)
 
     def gradient_of(self, loss: Value, parameters: Sequence[Value]) -> list[float]:
         """`loss` is the latest result of this objective."""

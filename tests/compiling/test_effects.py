@@ -311,6 +311,18 @@ def test_threads_that_share_a_log(step, count):
 
 
 @may_run_eagerly
+@pytest.mark.parametrize("interval", [1e-3, 1e-4, 1e-5] * 3)
+def test_threads_that_trace_at_once_keep_their_log_whole(interval, request):
+    request.addfinalizer(functools.partial(sys.setswitchinterval, sys.getswitchinterval()))
+    sys.setswitchinterval(interval)
+    names = world(["log.append(y)", "y = sum(ag.sin(y * k) for k in range(30))"])
+    xs = np.arange(60.0).tolist()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(jit(names["f"]), xs, xs))
+    assert (sorted(names["log"]), set(map(type, names["log"]))) == (xs, {float})
+
+
+@may_run_eagerly
 def test_what_cannot_be_seen_into_is_read_at_each_call(tmp_path, monkeypatch):
     items, shared, file = queue.SimpleQueue(), multiprocessing.Value("d"), tmp_path / "k.txt"
     partial, name = functools.partial(lambda x, k: x * k, k=0.0), str(file)

@@ -145,7 +145,6 @@ def test_floats_and_arrays_are_inputs_and_the_rest_key_the_trace(runs):
 @pytest.mark.parametrize(
     "use",
     [
-        lambda k: k.data if isinstance(k, Value) else k,
         lambda k: math.log(math.exp(k)),
         lambda k: np.asarray(k, dtype=float).item(),
         lambda k: float(f"{k:.1f}"),
@@ -168,8 +167,7 @@ def test_reading_a_weights_data_or_calling_backward_is_not_frozen():
 
     w = Value(2.0)
     f, g = jit(lambda x: w.data * x), jit(by_backward)
-    with pytest.warns(EagerWarning):
-        assert (f(1.0), g(1.0)) == (2, 1)
+    assert (f(1.0), g(1.0)) == (2, 1)
     w.data = 3.0
     assert (f(1.0), g(5.0)) == (3, 5)
 

@@ -14,6 +14,7 @@ import numpy as np
 from ...backward import adjoints, topological_order
 from ...rule import as_real
 from ...support.nonfinite import one_warning
+from ...support.observer import report_edits
 from ...value import Value, next_serial, numbers_of
 from ..derivatives import Derivative, Differentiation
 from ..forms import names_of, reader
@@ -44,6 +45,7 @@ def check_grad(
     x: ok, autograd 0, at a kink: left slope -1, right slope 1
     """
     unroll_for("check_grad")
+    report_edits([], "calls check_grad")
     if gradient is not None:
         return check_handwritten(f, x, gradient)
     leaves, form = flatten_variables(x)

@@ -107,7 +107,8 @@ def flat(form: Form) -> Array:
 def common_form(a: Form | None, b: Form | None) -> Form | None:
     """One that holds the numbers of either; or None, if they differ in more than their kinds."""
     if isinstance(a, Array) and isinstance(b, Array) and a.shape == b.shape:
-        kind = a.kind if a.kind is b.kind else np.result_type(a.kind, b.kind).type
+        kinds = {float if issubclass(x.kind, float) else x.kind for x in (a, b)}
+        kind = kinds.pop() if len(kinds) == 1 else np.result_type(*kinds).type
         return Array(a.shape, float if kind is np.float64 else kind)
     if isinstance(a, Container) and isinstance(b, Container) and len(a.parts) == len(b.parts):
         parts: Any = tuple(map(common_form, a.parts, b.parts))
@@ -252,7 +253,7 @@ def read_columns(form: Form, table: NDArray[Any]) -> Any:
         return np.repeat([form.thing], len(table), axis=0) if is_numeric else form.thing
     if isinstance(form, Array):
         columns = np.ascontiguousarray(table).reshape(len(table), *form.shape)
-        return columns if form.kind is float else _of_kind(columns, form.kind)
+        return columns if issubclass(form.kind, float) else _of_kind(columns, form.kind)
     ends = np.cumsum([size_of(part) for part in form.parts], dtype=int)
     blocks = np.split(table, ends, axis=1)
     return form.holding([read_columns(*pair) for pair in zip(form.parts, blocks, strict=False)])

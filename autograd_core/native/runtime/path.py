@@ -19,6 +19,7 @@ class Path:
     """
 
     effects: Any = None  # the function's writes to Python's state: see compiling/effects.py
+    can_map = True  # if not, `.map` makes one call after another
     awaits_promotion = False  # to quicker code, once it has been called often enough
 
     def __init__(self, traced: Trace) -> None:

@@ -25,6 +25,7 @@ def make_plan(
     trained: bytes,
     batch_size: int | None,
     target: Target,
+    clips: bool = False,
 ) -> TrainingPlan:
     """The quicker layout's plan for batches of `batch_size`, or for the forward pass alone.
 
@@ -33,7 +34,7 @@ def make_plan(
     """
     layout = chosen_layout.get() or quicker_layout(structure, input_widths, batch_size, target)
     planner = across.make_plan if layout == "across" else rows.make_plan
-    return planner(structure, input_widths, trained, batch_size, target)
+    return planner(structure, input_widths, trained, batch_size, target, clips)
 
 
 def quicker_layout(

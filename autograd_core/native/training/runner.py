@@ -18,7 +18,7 @@ from ..runtime.retry import Retrying
 from ..runtime.threads import ARGUMENTS, Round, ThreadPool, with_pool
 from .across.samples import AcrossLayout
 from .choice import make_plan
-from .common.update import STEP, mask_offset, memory_size, scalars_offset
+from .common.update import MAX_NORM, STEP, mask_offset, memory_size, scalars_offset
 from .driver import Job, TrainingProgram, compile_program, encode_calls
 
 # All in the plan's rough cycles.
@@ -40,6 +40,7 @@ class Evaluator(Retrying):
         trained: Sequence[Value] = (),
         batch_size: int | None = None,
         update: Tape | None = None,
+        clips: bool = False,
     ) -> None:
         tape = merge_constants(tape)
         self.tape, self.threads, self.update = tape, threads, update
@@ -50,7 +51,12 @@ class Evaluator(Retrying):
         leaves[unused] = len(tape.live) + len(tape.constants) + np.arange(len(unused))
         self._unused = [trained[i] for i in unused.tolist()]
         self.plan = plan = make_plan(
-            tape.structure, tuple(input_widths), leaves.tobytes(), batch_size, current_target()
+            tape.structure,
+            tuple(input_widths),
+            leaves.tobytes(),
+            batch_size,
+            current_target(),
+            clips,
         )
         calls = [*plan.forward, *plan.backward, *plan.update]
         self._kernels = tuple(dict.fromkeys(call.kernel for call in calls))
@@ -59,7 +65,9 @@ class Evaluator(Retrying):
         self._has_pairs = any(call.beside_last for call in calls)
 
         extra = (
-            scalars_offset(plan.layout, update.structure) + update.structure.size if update else 0
+            scalars_offset(plan.layout, update.structure) + update.structure.size + 2
+            if update
+            else 0
         )
         self.store = allocate(max(plan.layout.cells, extra))
         self._jobs: list[_Job] = []
@@ -146,13 +154,17 @@ class Descent(Evaluator):
         update: Tape,
         batch_size: int,
         averages: bool,
+        clip_norm: float | None = None,
     ) -> None:
-        super().__init__(tape, input_widths, threads, trained, batch_size, update)
+        super().__init__(
+            tape, input_widths, threads, trained, batch_size, update, clip_norm is not None
+        )
         self.batch_size, self.averages = batch_size, averages
         layout, structure = self.plan.layout, update.structure
         mask = mask_offset(layout, structure)
         self.store[mask + self.plan.homes] = 1.0
         self.scalars = self.store[scalars_offset(layout, structure) :]
+        self.scalars[structure.size + MAX_NORM] = clip_norm or 0.0
         self._state = self.store[:mask]
         self._by_weight = self._state.reshape(1 + memory_size(structure), layout.cells)
         self.use_update(update)

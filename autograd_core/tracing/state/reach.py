@@ -12,7 +12,7 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from operator import attrgetter, methodcaller
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple, cast
@@ -53,6 +53,8 @@ _GLANCES = {f"__{name}__" for name in ("repr", "str", "eq", "hash")}
 _BYSTANDERS = {f"__{name}__" for name in ("del", "init_subclass", "reduce", "annotate_func")}
 _MAKERS = {"__new__", "__init__", "__post_init__"}
 _BYSTANDERS |= {"__getstate__", "__setstate__", *_MAKERS}
+_TRAINING = ("backward", "zero_grad", "clip_grad_norm")
+_INPUT_RECORD = "_input_record"  # a module's own note of its inputs, on which no result depends
 _DRAWS = {"rvs", "sample", "resample", "random_state"}  # these may use NumPy's own generator
 _MOST_FUNCTIONS, _MOST_AFTER_AN_OBSTACLE = 2000, 200
 
@@ -108,6 +110,8 @@ class Reach:
         for place in self.read.values():
             if isinstance(place, Generator):  # to seed it again may leave it as it was
                 place.matters_between_calls = self.mentions("seed", "setstate", "set_state")
+        edited = [use.action for x in ("data", "grad") for use in self._attributes.get(x, ())]
+        self.trains = not WRITES.isdisjoint(edited) or self.mentions(*_TRAINING)
         for name in ("grad", "label"):  # `.data` is read at each call
             for things, route, _ in self.nodes if self.mentions(name) else ():
                 for node in filter(lambda x: isinstance(x, Value), things):
@@ -118,6 +122,11 @@ class Reach:
         return any(x in self._attributes for x in names) or any(
             x in found.globals for found in self.code for x in names
         )
+
+    def leaves(self) -> list[Value]:
+        """The weights in reach, and any other `Value`s that no operation made."""
+        found = {id(x): x for things, *_ in self.nodes for x in things if type(x) is Value}
+        return [x for x in found.values() if not x._rule]
 
     def atoms(self) -> Iterator[Any]:
         """The numbers and strings in reach, with whatever lay beside them."""
@@ -327,7 +336,11 @@ class Reach:
         # A library's code is not read, so all that its object holds counts as used.
         if package_of(kind) not in OUR_PACKAGES:
             self._meet(held_in_fields(thing), route)
-        if namespace := _namespace(thing):
+        namespace = _namespace(thing)
+        if package_of(kind) in OUR_PACKAGES and (carried := _carried_by(kind)):
+            for name in namespace.keys() - carried:
+                self._watch(Entry(thing, name, f"{route}.{name}"))
+        elif namespace:
             self._watch(Items(namespace, None, route))
         for name in slots_of(kind):
             self._watch(Attribute(thing, name, f"{route}.{name}"))
@@ -345,7 +358,7 @@ class Reach:
         used = names_used_by_library_bases(_class_of(owner))
         slots, namespace, is_finished = slots_of(kind), _namespace(owner), True
         for name, thing in [*namespace.items(), *dict.fromkeys(slots).items()]:
-            if not isinstance(name, str):
+            if not isinstance(name, str) or name in _carried_by(kind) or name == _INPUT_RECORD:
                 continue
             if name.startswith("__") and name not in mentioned:
                 is_used = issubclass(kind, type) and isinstance(thing, FunctionType)
@@ -396,7 +409,8 @@ class Reach:
                 inherited = {name for name in inherited if name not in stored or name in read}
                 place = NewNames(owner, frozenset((read | inherited) - own), route, is_any)
                 self.read[place.identity] = place
-                for name in stored | {name for name in writes.keys() & own if writes[name]}:
+                stored |= {name for name in writes.keys() & own if writes[name]}
+                for name in stored - _carried_by(cast(Any, type(owner))):
                     entry = Entry(owner, name, f"{route}.{name}")
                     log = self.logs.setdefault(entry.identity, Log(entry, writes[name]))
                     log.is_read = name in read
@@ -406,6 +420,13 @@ def _name(thing: Any) -> str | None:
     """That of a module, a class or a function. An object's own `__getattr__` is not run."""
     is_code = isinstance(thing, ModuleType | type) or "function" in type(thing).__name__
     return getattr(thing, "__name__", None) if is_code else None
+
+
+@lru_cache(maxsize=256)
+def _carried_by(kind: Any) -> frozenset[str]:
+    """Attributes that need no watch, since they tell a trace of each use: see steps/."""
+    found = {name: x for base in kind.__mro__[::-1] for name, x in vars(base).items()}
+    return frozenset(name for name, x in found.items() if "is_carried" in vars(type(x)))
 
 
 def _class_of(owner: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...value import Value
 from .logs import Write
 from .mentions import Use
 from .places import MISSING, Generator, LoggingLevels, Place
@@ -28,9 +29,12 @@ class Changes(NamedTuple):
 class Watch:
     def __init__(self, roots: Sequence[Any]) -> None:
         self.threads = OtherThreads()
-        self.reach = reach = Reach(roots)
-        self._places = list(reach.read.values())
-        unread = [log for log in reach.logs.values() if not log.is_read]
+        self.reach = Reach(roots)
+        self._places = list(self.reach.read.values())
+        self.mark_logs()
+
+    def mark_logs(self) -> None:
+        unread = [log for log in self.reach.logs.values() if not log.is_read]
         self._marks = [mark for log in unread for mark in log.marks()]
 
     def changes(self) -> Changes:
@@ -39,6 +43,12 @@ class Watch:
         if (is_shared := self.threads.have_run()) and not self.reach.draws:
             places = [place for place in places if not isinstance(place, Generator)]
         return Changes(writes, places, is_shared)
+
+    def leave_gradients_to_the_step(self) -> None:
+        def is_a_leafs(place: Place) -> bool:
+            return type(place.holder) is Value and place.key == "grad" and not place.holder._rule
+
+        self._places = [place for place in self._places if not is_a_leafs(place)]
 
     def can_write(self, place: Place) -> bool:
         """Whether the function's own code plainly writes there."""

@@ -56,6 +56,7 @@ def test_grid_search_in_processes():
 
 
 @pytest.mark.filterwarnings("default")
+@pytest.mark.slow
 def test_grid_search_on_a_dask_cluster():
     from dask.distributed import Client, LocalCluster
 

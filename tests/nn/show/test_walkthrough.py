@@ -100,6 +100,7 @@ SURVEY = """count => Array.from({length: count}, () => {
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="driving the stepper needs chromium on PATH")
+@pytest.mark.slow
 def test_the_active_part_is_in_view_and_no_texts_overlap_at_every_step():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)

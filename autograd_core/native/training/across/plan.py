@@ -38,6 +38,7 @@ def make_plan(
     trained: bytes,
     batch_size: int | None,
     target: Target,
+    clips: bool = False,
 ) -> TrainingPlan:
     """The plan with lanes across samples. The arguments are as in choice.py."""
     graph, trained_leaves = find_graph(structure, input_widths), np.frombuffer(trained, np.int64)
@@ -59,7 +60,7 @@ def make_plan(
 
     weights.place_idle(trained_leaves)
     home_of = weights.homes()
-    update = [KernelCall(BeginUpdate(), ()), *remaining_updates(weights, set(), home_of)]
+    update = [KernelCall(BeginUpdate(), ()), *remaining_updates(weights, set(), home_of, clips)]
     update = [part for call in update for part in _halved(call)]
     starts = accumulate(input_widths, initial=FIRST_INPUT)
     layout = AcrossLayout(

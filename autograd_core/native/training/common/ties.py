@@ -9,6 +9,7 @@ import numpy as np
 
 from ....tape.structure import Slots
 from ...codegen.real import Real
+from .clipping import MeasureGradient
 from .context import Context, KernelCall, add_to
 from .update import UpdateKernel
 from .weights import WeightCells
@@ -32,7 +33,9 @@ class CopyTied:
                 destination.store(source.load(Real))
 
 
-def remaining_updates(place: WeightCells, fused: set[int], home_of: Slots) -> list[KernelCall]:
+def remaining_updates(
+    place: WeightCells, fused: set[int], home_of: Slots, clips: bool
+) -> list[KernelCall]:
     ranges: list[list[int]] = []
     for start, region in place.regions.items():
         if start in fused or not place.is_trained[region].any():
@@ -48,7 +51,8 @@ def remaining_updates(place: WeightCells, fused: set[int], home_of: Slots) -> li
     pairs = np.stack([copies, homes[copies]], axis=1)
     return [
         *_moves(CopyTied("grads", adds=True), pairs),
-        *[KernelCall(UpdateKernel(), cells) for cells in ranges],
+        *[KernelCall(MeasureGradient(), ())] * clips,
+        *[KernelCall(UpdateKernel(clips), cells) for cells in ranges],
         *_moves(CopyTied("store", adds=False), pairs[:, ::-1]),
     ]
 

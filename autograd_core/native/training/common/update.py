@@ -18,6 +18,7 @@ from ...codegen.registers import Int, Pointer
 from .context import Context, Layout
 
 WEIGHT, GRADIENT, STEP, MEMORY = range(4)
+MAX_NORM, FACTOR = range(2)  # the cells after the scalars: see clipping.py
 # These give inf or nan whenever an operand is one. So does division, for its numerator.
 _KEEP_NON_FINITE = {ops.add, ops.subtract, ops.multiply, ops.negative, ops.identity, ops.sqrt}
 
@@ -33,6 +34,15 @@ def mask_offset(layout: Layout, update: Structure) -> int:
 def scalars_offset(layout: Layout, update: Structure) -> int:
     """The start of one cell for each of the update's slots."""
     return mask_offset(layout, update) + layout.cells
+
+
+def masks_of(context: Context) -> Pointer:
+    return context.store + mask_offset(context.layout, _update_of(context))
+
+
+def clipping_cells(context: Context) -> Pointer:
+    update = _update_of(context)
+    return context.store + (scalars_offset(context.layout, update) + update.size)
 
 
 def weights_and_memory(context: Context) -> list[Pointer]:
@@ -119,12 +129,17 @@ def keep_real_lanes(context: Context, column: Int | int, width: int, new: Real, 
 class UpdateKernel:
     """Apply the gradients gathered in a range of cells, and clear them. Offsets: start, stop."""
 
+    clips: bool = False
+
     def emit(self, context: Context) -> None:
         start, stop = context.offsets(2)
-        masks = context.store + mask_offset(context.layout, _update_of(context))
+        masks = masks_of(context)
+        factor = (clipping_cells(context) + FACTOR).load(Real) if self.clips else None
         with context.function.loop(stop, context.lanes, start) as cell:
             is_trained = (masks + cell).load(Real, context.lanes) > 0.0
             gradient = (context.grads + cell).load(Real, context.lanes)
+            if factor is not None:
+                gradient = gradient.like(gradient * factor.broadcast(context.lanes))
             update_weights(context, context.store + cell, gradient, is_trained.choose)
             (context.grads + cell).store(context.zero())
 

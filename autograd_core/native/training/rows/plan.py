@@ -36,6 +36,7 @@ def make_plan(
     trained: bytes,
     batch_size: int | None,
     target: Target,
+    clips: bool = False,
 ) -> TrainingPlan:
     """The plan with a row for each sample. The arguments are as in choice.py."""
     trained_leaves = np.frombuffer(trained, np.int64)
@@ -78,8 +79,8 @@ def make_plan(
     forward = list(by_longer_side(place.forward, tile))
     backward, update = list(by_longer_side(join_outers(place.backward[::-1]), tile)), []
     if batch_size:
-        fused = fuse_updates(place, backward, tile) if tile == batch_size else set()
-        update = remaining_updates(place, fused, home_of)
+        fused = fuse_updates(place, backward, tile) if tile == batch_size and not clips else set()
+        update = remaining_updates(place, fused, home_of, clips)
         if batch_size == 1 and lookahead:
             look_ahead(forward, backward, first_product)
         (backward if tile == batch_size else update).insert(0, KernelCall(BeginUpdate(), ()))
