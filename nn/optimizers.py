@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 import numpy as np
 
 from autograd_core import Value, dot, sqrt
-from autograd_core.native.training.common.clipping import clipping_factor
+from autograd_core.native.training.common.update import clipping_factor
 from autograd_core.rule import call_with_ieee_floats
 from autograd_core.support.observer import (
     current_observer,

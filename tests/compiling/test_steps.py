@@ -60,6 +60,16 @@ def state_of(names):
     return state
 
 
+MOVE = "for p in model.parameters(): p.data -= lr * p.grad"
+
+
+@pytest.mark.parametrize("before", [[], [LINES[0], MOVE]], ids=["first", "second"])
+@pytest.mark.parametrize("escape", [[], [LINES[-1]]], ids=["traced", "escaped"])
+def test_backward_after_an_update_uses_the_graphs_own_numbers(before, escape):
+    with pytest.warns(EagerWarning):
+        run_both([*before, LINES[0], MOVE, *escape, "loss.backward()"], ["", "", ""])
+
+
 def run_both(lines, edits, as_lists=False):
     ours, theirs = world(lines), world(lines)
     compiled, data = jit(ours["step"]), np.random.default_rng(0)

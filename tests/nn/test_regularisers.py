@@ -188,3 +188,17 @@ def test_accuracy(targets, predictions, expected):
 def test_refusals(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.parametrize("layout", ["rows", "across"])
+def test_clipping_that_two_threads_share(layout, request):
+    token = chosen_layout.set(layout)
+    request.addfinalizer(lambda: chosen_layout.reset(token))
+    one, two, eager = [nn.MLP(3, [50, 50, 3], "tanh", seed=0) for _ in range(3)]
+    for model, options in (
+        (one, {"threads": 1}),
+        (two, {"threads": 2}),
+        (eager, {"engine": "eager"}),
+    ):
+        nn.fit(model, X, y, loss=nn.cross_entropy, lr=1, clip_norm=0.1, epochs=2, seed=0, **options)
+    assert one.to_vector().tolist() == two.to_vector().tolist() == approx(eager.to_vector())

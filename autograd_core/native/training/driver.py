@@ -15,9 +15,9 @@ from ..codegen.machine import CACHE_LINE, Code, round_up
 from ..codegen.real import Real
 from ..codegen.registers import Int, Pointer, Register
 from ..runtime.threads import ARGUMENTS
-from .across.costs import SHORTEST_SHARED_UPDATE
 from .across.samples import AcrossLayout, SamplesAcross
 from .common.context import Context, Kernel, KernelCall, Layout, add_to
+from .common.ties import SHORTEST_SHARED_UPDATE
 from .rows.samples import SamplesInRows
 
 

@@ -18,7 +18,7 @@ from ..runtime.retry import Retrying
 from ..runtime.threads import ARGUMENTS, Round, ThreadPool, with_pool
 from .across.samples import AcrossLayout
 from .choice import make_plan
-from .common.update import MAX_NORM, STEP, mask_offset, memory_size, scalars_offset
+from .common.update import CLIPPING_CELLS, MAX_NORM, STEP, mask_offset, memory_size, scalars_offset
 from .driver import Job, TrainingProgram, compile_program, encode_calls
 
 # All in the plan's rough cycles.
@@ -65,7 +65,7 @@ class Evaluator(Retrying):
         self._has_pairs = any(call.beside_last for call in calls)
 
         extra = (
-            scalars_offset(plan.layout, update.structure) + update.structure.size + 2
+            scalars_offset(plan.layout, update.structure) + update.structure.size + CLIPPING_CELLS
             if update
             else 0
         )

@@ -8,6 +8,7 @@ import logging
 import math
 import pickle
 import random
+from itertools import chain
 from operator import is_
 from types import CodeType, FunctionType
 from typing import Any, cast
@@ -217,6 +218,29 @@ class Items(Place):
             holder.update(self.was)
         else:
             holder.extend(self.was)
+
+
+class ManyItems:
+    """`Items.holds` for many lists and dicts in one pass: a network has two for each neuron."""
+
+    def __init__(self, places: list[Items]) -> None:
+        self._views: list[Any] = []
+        self._lengths: list[int] = []
+        for place in places:
+            holder = place.holder
+            views = [holder, holder.values()] if type(holder) is dict else [holder]
+            self._views += views
+            self._lengths += [len(place.was) // len(views)] * len(views)
+        self._was = [thing for place in places for thing in place.was]
+
+    @staticmethod
+    def takes(place: Place) -> bool:
+        holder = place.holder
+        return type(place) is Items and (type(holder) is dict or isinstance(holder, list))
+
+    def holds(self) -> bool:
+        is_same = map(is_, chain.from_iterable(self._views), self._was)
+        return list(map(len, self._views)) == self._lengths and all(is_same)
 
 
 class Numbers(Contents):

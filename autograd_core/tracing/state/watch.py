@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from operator import methodcaller
 from types import CodeType
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 from ...value import Value
 from .logs import Write
 from .mentions import Use
-from .places import MISSING, Generator, LoggingLevels, Place
+from .places import MISSING, Generator, LoggingLevels, ManyItems, Place
 from .reach import DATA, Reach
 from .threads import OtherThreads
 
@@ -132,6 +133,8 @@ def all_hold(places: list[Place]) -> Callable[[], bool]:
             tests.append(place.test.format_map({field: f"{field}{number}" for field in fields}))
         else:
             names["rest"].append(place)
+    if len(many := list(filter(ManyItems.takes, names["rest"]))) > 2:
+        names["rest"] = [*filterfalse(ManyItems.takes, names["rest"]), ManyItems(many)]
     tests += ["all(map(holds, rest))"] * bool(names["rest"])
     exec(
         f"def test():\n try: return {' and '.join(tests) or True}\n"

@@ -127,7 +127,10 @@ class TracedStep:
         self._refuse_a_limit(output, made)
         for node, adjoint in sweep(output, made, self._owners):
             if node._serial in self._owners or not node._rule or node._serial < self.recorder.since:
-                self._vet(node := self._owners.get(node._serial, node))
+                used, node = node, self._owners.get(node._serial, node)
+                self._vet(node)
+                if self.versions.get(node._serial, used) is not used:  # its old number is gone
+                    self.refuse("calls backward() on a graph whose weights it has since moved")
                 is_zeroed = type(node.grad) is float and not node.grad
                 adjoint = adjoint if is_zeroed else node.grad + adjoint
             node.grad = self._plain(adjoint)

@@ -7,7 +7,6 @@ from ..structure.graph import Block, Elementwise, Group, GroupedTape, Lookup
 from .formulas import is_cheap
 
 _MOST_VECTORS, _WIDEST_TILE = 4, 16
-SHORTEST_SHARED_UPDATE = 2048  # weights
 
 
 def vector_cycles(group: Group) -> float:

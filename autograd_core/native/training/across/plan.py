@@ -10,16 +10,16 @@ import numpy as np
 
 from ....tape.structure import Slots, Structure
 from ....tracing.trace import collector_paused
-from ...codegen.machine import CACHE_LINE, Target, round_up
+from ...codegen.machine import Target
 from ..common.context import KernelCall, odd_lines
 from ..common.plans import TrainingPlan
 from ..common.ties import remaining_updates
-from ..common.update import BeginUpdate, UpdateKernel
+from ..common.update import BeginUpdate
 from ..structure.graph import Block, Elementwise, GroupedTape, Lookup, Matrix, Products, Reduction
 from ..structure.grouping import find_graph
 from ..structure.lanes import find_runs
 from .blocks import PlacedMatrix
-from .costs import SHORTEST_SHARED_UPDATE, forward_cycles, tile_for
+from .costs import forward_cycles, tile_for
 from .fusion import fold_into_readers
 from .lookups import add_lookup
 from .maps import add_run
@@ -60,8 +60,10 @@ def make_plan(
 
     weights.place_idle(trained_leaves)
     home_of = weights.homes()
-    update = [KernelCall(BeginUpdate(), ()), *remaining_updates(weights, set(), home_of, clips)]
-    update = [part for call in update for part in _halved(call)]
+    update = [
+        KernelCall(BeginUpdate(), ()),
+        *remaining_updates(weights, set(), home_of, clips, True),
+    ]
     starts = accumulate(input_widths, initial=FIRST_INPUT)
     layout = AcrossLayout(
         target,
@@ -84,19 +86,6 @@ def make_plan(
         SEED * tile,
         forward_cycles(graph, structure.n_inputs, target.lanes),
     )
-
-
-def _halved(call: KernelCall) -> list[KernelCall]:
-    """A long update as two, one for each thread."""
-    if isinstance(call.kernel, UpdateKernel):
-        start, stop = call.arguments
-        if stop - start >= SHORTEST_SHARED_UPDATE:
-            cut = round_up((start + stop) // 2, CACHE_LINE)
-            return [
-                KernelCall(call.kernel, (start, cut)),
-                KernelCall(call.kernel, (cut, stop), True),
-            ]
-    return [call]
 
 
 def _add_forward(schedule: Schedule, graph: GroupedTape) -> None:

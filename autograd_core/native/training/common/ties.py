@@ -8,11 +8,14 @@ from typing import Literal
 import numpy as np
 
 from ....tape.structure import Slots
+from ...codegen.machine import CACHE_LINE, round_up
 from ...codegen.real import Real
 from .clipping import MeasureGradient
 from .context import Context, KernelCall, add_to
 from .update import UpdateKernel
 from .weights import WeightCells
+
+SHORTEST_SHARED_UPDATE = 2048  # weights
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,17 @@ class CopyTied:
                 destination.store(source.load(Real))
 
 
+def _halved(start: int, stop: int) -> list[tuple[list[int], bool]]:
+    if stop - start < SHORTEST_SHARED_UPDATE:
+        return [([start, stop], False)]
+    cut = round_up((start + stop) // 2, CACHE_LINE)
+    return [([start, cut], False), ([cut, stop], True)]
+
+
 def remaining_updates(
-    place: WeightCells, fused: set[int], home_of: Slots, clips: bool
+    place: WeightCells, fused: set[int], home_of: Slots, clips: bool, halves: bool
 ) -> list[KernelCall]:
+    """With `halves`, a long range of weights becomes two calls, one for each thread."""
     ranges: list[list[int]] = []
     for start, region in place.regions.items():
         if start in fused or not place.is_trained[region].any():
@@ -49,10 +60,13 @@ def remaining_updates(
     homes = home_of[leaves]
     copies = np.flatnonzero(place.is_trained[leaves] & (homes != np.arange(len(leaves))))
     pairs = np.stack([copies, homes[copies]], axis=1)
+    parts = [part for x in ranges for part in (_halved(*x) if halves else [(x, False)])]
+    whole = _halved(0, round_up(max([stop for _, stop in ranges], default=0), place.lanes))
+    measures = [KernelCall(MeasureGradient(), (*x, is_second), is_second) for x, is_second in whole]
     return [
         *_moves(CopyTied("grads", adds=True), pairs),
-        *[KernelCall(MeasureGradient(), ())] * clips,
-        *[KernelCall(UpdateKernel(clips), cells) for cells in ranges],
+        *measures * clips,
+        *[KernelCall(UpdateKernel(clips), cells, is_second) for cells, is_second in parts],
         *_moves(CopyTied("store", adds=False), pairs[:, ::-1]),
     ]
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from .... import ops
 from ....tape.passes import Steps, dependents, evaluate
@@ -18,7 +19,7 @@ from ...codegen.registers import Int, Pointer
 from .context import Context, Layout
 
 WEIGHT, GRADIENT, STEP, MEMORY = range(4)
-MAX_NORM, FACTOR = range(2)  # the cells after the scalars: see clipping.py
+MAX_NORM, SQUARES, CLIPPING_CELLS = 0, 1, 3  # after the scalars; each half has a sum of squares
 # These give inf or nan whenever an operand is one. So does division, for its numerator.
 _KEEP_NON_FINITE = {ops.add, ops.subtract, ops.multiply, ops.negative, ops.identity, ops.sqrt}
 
@@ -43,6 +44,17 @@ def masks_of(context: Context) -> Pointer:
 def clipping_cells(context: Context) -> Pointer:
     update = _update_of(context)
     return context.store + (scalars_offset(context.layout, update) + update.size)
+
+
+def clipping_factor(norm: Any, max_norm: Any) -> Any:
+    """PyTorch's, on any kind of number."""
+    return ops.minimum(max_norm / (norm + 1e-6), 1.0)
+
+
+def _measured_factor(context: Context) -> Any:
+    cells = clipping_cells(context)
+    max_norm, first, second = [(cells + i).load(Real) for i in range(CLIPPING_CELLS)]
+    return clipping_factor(ops.sqrt(first + second), max_norm)
 
 
 def weights_and_memory(context: Context) -> list[Pointer]:
@@ -134,7 +146,7 @@ class UpdateKernel:
     def emit(self, context: Context) -> None:
         start, stop = context.offsets(2)
         masks = masks_of(context)
-        factor = (clipping_cells(context) + FACTOR).load(Real) if self.clips else None
+        factor = _measured_factor(context) if self.clips else None
         with context.function.loop(stop, context.lanes, start) as cell:
             is_trained = (masks + cell).load(Real, context.lanes) > 0.0
             gradient = (context.grads + cell).load(Real, context.lanes)

@@ -80,7 +80,7 @@ def make_plan(
     backward, update = list(by_longer_side(join_outers(place.backward[::-1]), tile)), []
     if batch_size:
         fused = fuse_updates(place, backward, tile) if tile == batch_size and not clips else set()
-        update = remaining_updates(place, fused, home_of, clips)
+        update = remaining_updates(place, fused, home_of, clips, halves=clips)
         if batch_size == 1 and lookahead:
             look_ahead(forward, backward, first_product)
         (backward if tile == batch_size else update).insert(0, KernelCall(BeginUpdate(), ()))
