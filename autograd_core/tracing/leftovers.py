@@ -13,6 +13,7 @@ import numpy as np
 
 from ..backward import topological_order
 from ..support.labels import is_labelled
+from ..support.origins import VALUE
 from ..support.value_array import ValueArray
 from ..support.vectors import StandIn
 from ..value import Value, next_serial
@@ -165,7 +166,8 @@ class Leftovers:
     def _plain(self, node: Any, is_read: bool) -> Any:
         if not self.recorder.owns(node):
             return node
-        if is_read and isinstance(node, Value) and _follows_weights(node, self.recorder.since):
+        stays = is_read and isinstance(node, Value) and _follows_weights(node, self.recorder.since)
+        if stays and self.recorder.origins.of([node]) & VALUE:  # a weight's `.data` is a float
             node.__class__ = Value
             return node
         return self.recorder.plain(node)

@@ -21,6 +21,7 @@ PRELUDE = """
 model, critic = nn.MLP(2, [3, 2], "tanh", seed=0), nn.Layer(2, 1, "sigmoid", seed=1)
 adam, sgd = nn.AdamW(model.parameters(), 0.05), nn.SGD(critic.parameters(), 0.1, momentum=0.9)
 mean, history, dropout, norm = ag.Value(0.0), [], nn.Dropout(0.3), nn.LayerNorm(2, eps=0.1)
+v = [0.0] * 3
 critic(norm(dropout([1, 2])))  # a module labels its parts at its first call
 """
 LINES = [
@@ -37,6 +38,8 @@ LINES = [
     "mean.data = 0.9 * mean.data + 0.1 * loss.data",
     "if loss.data > 0.7: sgd.step()",
     "if k % 2 == 0: adam.zero_grad()",
+    "for i, p in enumerate(critic.parameters()): v[i] = 0.9 * v[i] + p.grad; p.data -= lr * v[i]",
+    "v[0] = (v[0] + loss.data) / 2",
     "math.sqrt(abs(loss.data))",  # which cannot be traced
 ]
 EDITS = ["", "model.layers[0].neurons[0].w[0] = 0.3", "adam.lr = 0.02", "mean.data = 1.0"]
@@ -53,6 +56,7 @@ def world(lines):
 def state_of(names):
     weights = [p for x in ("model", "critic", "norm") for p in names[x].parameters()]
     state = [x for p in [*weights, names["mean"]] for x in (p.data, p.grad)] + names["history"]
+    state += names["v"]
     assert {*map(type, state)} == {float}
     for optimizer in (names["adam"], names["sgd"]):
         assert (type(optimizer.steps), type(optimizer.lr)) == (int, float)
@@ -68,6 +72,11 @@ MOVE = "for p in model.parameters(): p.data -= lr * p.grad"
 def test_backward_after_an_update_uses_the_graphs_own_numbers(before, escape):
     with pytest.warns(EagerWarning):
         run_both([*before, LINES[0], MOVE, *escape, "loss.backward()"], ["", "", ""])
+
+
+def test_momentum_in_a_plain_list_stays_plain():
+    with pytest.warns(EagerWarning, match="v"):
+        run_both([LINES[1], LINES[-3]], [""] * 4)
 
 
 def run_both(lines, edits, as_lists=False):
@@ -97,7 +106,7 @@ def test_generated_steps_leave_what_the_plain_loop_leaves(lines, edits, as_lists
 
 @pytest.mark.parametrize("as_lists", [False, True])
 def test_a_step_is_traced_once(as_lists, capsys):
-    lines = [x for x in LINES if not x.startswith(("if", "math")) and "y[k" not in x]
+    lines = [x for x in LINES if not x.startswith(("if", "math", "v", "for i")) and "y[k" not in x]
     run_both(["print(end='.')", *lines], ["", "adam.lr = 0.02", EDITS[1], EDITS[4], ""], as_lists)
     assert len(capsys.readouterr().out) == 5 + 2  # the plain loop's, the trace, and its check
 
