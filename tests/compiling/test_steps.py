@@ -5,6 +5,7 @@ import copy
 import math
 import random
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -182,6 +183,7 @@ def test_an_optimiser_that_the_step_makes_is_not_carried_over():
     assert w.data == 0.5
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("delay", [0.001, 0.01, 0.03, 0.1, 0.3])
 def test_after_ctrl_c_a_step_is_whole_or_not_at_all(delay):
     model = nn.Layer(60, 20, seed=0)
@@ -193,11 +195,21 @@ def test_after_ctrl_c_a_step_is_whole_or_not_at_all(delay):
         ag.total(model.parameters()).backward()
         optimizer.step()
 
-    with pytest.raises(KeyboardInterrupt):
-        (timer := threading.Timer(delay, _thread.interrupt_main)).start()
-        while True:
-            step()
-    timer.join()
+    def press(wait):  # again if need be, since Python drops an interrupt that meets a finaliser
+        while not is_caught.wait(wait):
+            _thread.interrupt_main()
+            wait = 5.0
+
+    is_caught, presser = threading.Event(), threading.Thread(target=press, args=[delay])
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            presser.start()
+            deadline = time.monotonic() + 60
+            while time.monotonic() < deadline:
+                step()
+    finally:
+        is_caught.set()
+        presser.join()
     assert model.to_vector() == approx(twin.to_vector() - optimizer.steps)
     assert {(type(p.grad), p.grad) for p in model.parameters()} == {
         (float, min(optimizer.steps, 1))
