@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from . import linalg, stats
+from . import integrate, linalg, stats
 from .arrays import choices, curves, orderings, statistics, vectors  # noqa: F401 (they register)
 from .arrays.broadcasting import install_protocols
 from .arrays.lookup import take
@@ -28,6 +28,7 @@ from .arrays.special import (
 from .arrays.ufuncs import ARRAY_UFUNC
 from .calculus.derivatives import grad, hessian, hvp, jacobian, value_and_grad
 from .calculus.graphs import gradients
+from .calculus.loops import scan, while_loop
 from .calculus.primitives import primitive
 from .calculus.roots import root
 from .calculus.tied import tie_methods
@@ -130,6 +131,7 @@ __all__ = [
     "hessian",
     "hvp",
     "hypot",
+    "integrate",
     "jacobian",
     "jit",
     "lgamma",
@@ -150,6 +152,7 @@ __all__ = [
     "rebuild",
     "relu",
     "root",
+    "scan",
     "sigmoid",
     "sin",
     "sinh",
@@ -165,6 +168,7 @@ __all__ = [
     "total",
     "value_and_grad",
     "where",
+    "while_loop",
     "xlog1py",
     "xlogy",
 ]

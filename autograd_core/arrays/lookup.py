@@ -73,7 +73,8 @@ def entry_at(position: Value, column: Sequence[Any]) -> Value:
 
 def _record(position: Value, operands: tuple[Any, ...], is_input: Sequence[bool] = ()) -> Value:
     """It reads only the chosen entry's number. With no `is_input`, all are `Value`s."""
-    at, inputs = 1 + int(position._number), operands
+    is_real = 0.0 <= position._number < len(operands) - 1  # in a rolled loop it may not be
+    at, inputs = 1 + int(position._number if is_real else 0), operands
     partials = (0.0,) * at + (1.0,) + (0.0,) * (len(operands) - at - 1)
     if not all(is_input):
         inputs, partials = tuple(compress(operands, is_input)), tuple(compress(partials, is_input))

@@ -19,6 +19,7 @@ from ..calculus.derivatives import Derivative, Differentiation
 from ..calculus.forms import Array, Container, Form
 from ..calculus.forms.results import flatten_stored, strangers_in
 from ..calculus.graphs import as_value
+from ..native.runtime.path import MISS
 from ..native.vectors.path import VectorLayout, VectorPath, lay_out_rolled
 from ..support.noise import noise_from
 from ..support.nonfinite import one_warning, warn_once
@@ -84,6 +85,8 @@ def attempt(call: Call, watch: Watch, recorder: Recorder) -> Kept | Setback:
         changes = watch.changes()
         stored = flatten_stored(tuple([x.value for x in changes.writes]), watch.reach.seen)
         setback, rolling = _setback(changes, stored[1], leftovers), current_rolling()
+        if step.is_used and rolling and (rolling.rolled_loops or rolling.has_wide_arrays):
+            rolling.unroll(0, "a training step")
         if (carried and built.targets) or (step.is_used and rolling and rolling.has_rolled):
             step.refuse("edits weights or draws noise inside a derivative, or beside a long array,")
         if rolling and rolling.has_rolled:
@@ -108,10 +111,11 @@ def attempt(call: Call, watch: Watch, recorder: Recorder) -> Kept | Setback:
     if recorder.is_spoiled or (recorder.escape and (is_rolled or not has_written)):
         leftovers.take_back(ran.changes)
         raise Untraceable(recorder.escape)
-    if setback and step.has_drawn:  # but only from a copy of the generator
+    if setback and step.n_draws:  # but only from a copy of the generator
         leftovers.take_back(ran.changes)
         return setback
-    if is_rolled and not _checks_hold(recorder):
+    has_loops = bool(getattr(recorder, "rolled_loops", ()))
+    if is_rolled and (setback or not has_loops) and not _checks_hold(recorder):
         leftovers.take_back(ran.changes)
         raise NeedsNumbers
     if not setback:
@@ -168,6 +172,13 @@ def _checks_hold(recorder: Any) -> bool:
         return False
 
 
+def _check_by_compiled_code(traced: Trace, call: Call, recorder: Any) -> None:
+    """As `_checks_hold`, where only the code that is wanted anyway can tell in good time."""
+    if not recorder.is_exact and any(recorder.is_blind_to(x.condition) for x in recorder.guards):
+        if VectorPath(traced, call.inputs).call(call.inputs) is MISS:
+            raise NeedsNumbers
+
+
 @one_warning()
 def _answer_of(ran: _Run, recorder: Recorder) -> Answer:
     if ran.answer is ran.built:
@@ -181,7 +192,7 @@ def _answer_of(ran: _Run, recorder: Recorder) -> Answer:
 def _compiled_numbers(traced: Trace, call: Call, ran: _Run) -> Floats | None:
     """The function's own result and what it stores. A rolled trace does not know them itself."""
     built, layout = ran.built, traced.aux
-    if not isinstance(layout, VectorLayout) or ran.changes.writes:
+    if not isinstance(layout, VectorLayout) or ran.changes.writes or layout.has_loops:
         return None
     if built.start and any(map(is_not, built.values[: built.start], ran.answer.values)):
         return None  # a long result that is only differentiated is not written out
@@ -197,6 +208,8 @@ def _kept(call: Call, watch: Watch, recording: Recording, ran: _Run) -> Kept:
     traced, writes = recording.trace(), ran.changes.writes
     step: TracedStep = recording.recorder.step
     news = [x for _, nodes in ran.carried for x in nodes]
+    if getattr(recording.recorder, "rolled_loops", ()):
+        _check_by_compiled_code(traced, call, recording.recorder)
     comparison = Comparison(call, watch, recording.recorder, ran.built, writes, *ran.stored, news)
     # Floats know which results are bools or integers.
     form = comparison.agreed_form(_compiled_numbers(traced, call, ran)) or traced.aux.form

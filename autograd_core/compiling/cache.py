@@ -15,13 +15,14 @@ from ..calculus.derivatives import Derivative
 from ..native.runtime.availability import can_compile
 from ..native.runtime.path import Path
 from ..native.vectors.path import VectorLayout, VectorPath
-from ..support.observer import is_nested
+from ..support.observer import OBSERVERS, is_nested
 from ..tracing.leftovers import Leftovers
 from ..tracing.recorder import Recorder, Untraceable
 from ..tracing.state.logs import Log
 from ..tracing.state.watch import Watch
 from ..tracing.steps.step import NOT_FINITE
 from ..tracing.trace import LOGS_A_MESSAGE, Trace
+from ..tracing.vectors.replay import cut_short
 from ..tracing.vectors.rolling import NEVER, Unroll
 from .account import Account, changing_argument
 from .attempt import MOST_STRIKES, Kept, Setback
@@ -66,6 +67,7 @@ class Paths:
     trouble: str | None = None  # why the last trace, or the paths before these, did not last
     is_cleared: Callable[[], bool] = bool  # to be traced beside other threads, by a plain call
     owing: dict[Any, float] = field(default_factory=dict)  # for their traces
+    python_loops: set[Hashable] = field(default_factory=set)  # those that cannot stay rolled
 
     def put_first(self, path: Path) -> None:
         if path in (compiled := self.compiled):  # unless another thread has dropped it
@@ -121,7 +123,7 @@ class PathCache:
         shortest: int = NEVER,
     ) -> Paths | None:
         """Also fills `inputs`. None means that the call is part of a graph, and not ours to run."""
-        if is_nested.get():
+        if is_nested.get() or (OBSERVERS and cut_short.get() is not None):
             return None
         try:
             key = _signature(arguments, keywords, inputs, shortest)
@@ -172,7 +174,7 @@ class PathCache:
                 raise Untraceable("is given an argument that is or holds nan")
             if watch.is_contested and not (watch.reach.obstacle or paths.is_cleared()):
                 return self._try_plainly(paths, call, watch)
-            outcome = trace_call(call, watch)
+            outcome = trace_call(call, watch, paths.python_loops)
         except Unroll as unroll:
             warn_if_slow(unroll)
             paths.holds = watch.test_of_code()

@@ -23,6 +23,7 @@ from ..tracing.recorder import Recorder, Untraceable
 from ..tracing.state.logs import Write
 from ..tracing.state.reach import Reach
 from ..tracing.state.watch import Watch
+from ..tracing.vectors.replay import cut_short
 from ..value import numbers_of
 from .call import Call, with_float_variables
 
@@ -61,6 +62,24 @@ class Comparison:
         It raises if the two disagree. Whatever the run on floats wrote is taken back. `found`
         are the trace's numbers, if they are at hand.
         """
+        if not (loops := getattr(self.recorder, "rolled_loops", None)):
+            return self._agreed_form(found)
+        token = cut_short.set(loops)
+        try:
+            return self._agreed_form(None) if self._branches_alike() else None
+        finally:
+            cut_short.reset(token)
+
+    def _branches_alike(self) -> bool:
+        """Whether Python would go the same way, with the loops cut short."""
+        branches = [x for x in self.recorder.guards if not x.is_check]
+        try:
+            outcomes = self.recorder.numbers([x.condition for x in branches])
+        except IndexError:
+            return False
+        return np.array_equal(outcomes, [x.outcome for x in branches])
+
+    def _agreed_form(self, found: Floats | None) -> Form | None:
         is_derivative = isinstance(self.call.function, Derivative)
         nodes = self.built.values[: self.built.start or None]
         try:
@@ -129,6 +148,7 @@ class Comparison:
             self._take_back()
             is_excused = isinstance(error, _EXCUSED) or "math domain" in str(error)
             is_excused |= isinstance(error, ValueError) and "expected a " in str(error)  # from 3.14
+            is_excused |= cut_short.get() is not None  # what the loops give is then not all real
             if (is_excused and not self.carried) or function is not self.call.function:
                 raise _NoAnswer from None
             raise Untraceable(DISAGREES) from error

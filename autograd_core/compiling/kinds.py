@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays.vectors import is_long
+from ..arrays.vectors import is_long, is_wide
 from ..calculus.forms import Form, holds_values, is_record, items_of, reader
 from ..rule import REAL_TYPES
 from ..support.sizes import TraceTooLarge
@@ -44,7 +44,7 @@ def stays_rolled(thing: Any, shortest: int) -> bool:
     if 0 in thing.strides and thing.size > MAX_OPERATIONS:  # it would have to be written out
         return False
     is_readable = holds_floats(thing) or np.can_cast(thing.dtype, np.int64)
-    return is_readable and is_long(thing.shape, shortest)
+    return is_readable and (is_long(thing.shape, shortest) or is_wide(thing.shape, shortest))
 
 
 def is_by_columns(array: Any) -> bool:

@@ -33,6 +33,7 @@ from ..support.observer import is_nested
 from ..tape.structure import Floats
 from ..tracing.checking.rehearsal import trace
 from ..tracing.recorder import Untraceable
+from ..tracing.vectors.replay import cut_short
 from ..value import Value
 from .cache import PathCache, Paths
 from .call import Call
@@ -54,7 +55,7 @@ def map_rows(
     table = np.asarray(rows)
     if not table.ndim:
         raise TypeError(f"map needs a sequence of rows, got {rows!r}")
-    if is_nested.get() or holds_values([table, shared]):
+    if is_nested.get() or cut_short.get() is not None or holds_values([table, shared]):
         return _map_on_values(cache.function, table, shared)
     if table.dtype.kind not in "biuf":
         flatten_array(np.asarray(rows, dtype=object), "map")  # raises, naming what is no number

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays.vectors import Rolled
+from ..arrays.vectors import Rolled, stand_in_of_flat
 from ..calculus.forms import boxed, in_order, is_record, items_of, new_record, order_of, reader
 from ..rule import REAL_TYPES
 from ..support.labels import is_labelled
@@ -36,8 +36,8 @@ def _stand_in(array: Any, source: Value) -> Any:
     dtype = FLOAT64 if array.dtype.kind == "f" else array.dtype
     _mark([source], array.dtype)
     if is_by_columns(array):
-        return Rolled.of(source, array.shape[::-1], dtype).T
-    return Rolled.of(source, array.shape, dtype)
+        return stand_in_of_flat(source, array.shape[::-1], dtype).T
+    return stand_in_of_flat(source, array.shape, dtype)
 
 
 def _mark(nodes: Any, dtype: Any) -> None:
@@ -89,7 +89,7 @@ def is_unchanged(used: Any, fresh: Any) -> bool:
         return True
     if type(used) is not type(fresh):
         return False
-    if type(used) is Rolled:
+    if isinstance(used, Rolled):
         return used.shape == fresh.shape and not used.was_written
     if isinstance(used, float):  # under a mask
         return used.hex() == float(fresh).hex()

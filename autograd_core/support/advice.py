@@ -52,9 +52,9 @@ _REPLACEMENTS = {
     "root(f, bracket=(a, b)).",
     r"scipy\.sparse\.": "Use A.toarray() @ x, or autograd_core.dot on each row.",
     r"scipy\.optimize\.": "For a minimum, use autograd_core.root(grad(f), guess).",
-    r"scipy\.integrate\.(solve_ivp|odeint)": "Write the steps, such as Runge-Kutta's, as a Python "
-    "loop on autograd_core.array(y0).",
-    r"scipy\.integrate\.": "Write the rule as a weighted sum, as with np.trapezoid.",
+    r"scipy\.integrate\.(solve_ivp|odeint)": "Use autograd_core.integrate.solve_ivp(fun, t_span, "
+    "y0, t_eval=...), whose fun takes (t, y).",
+    r"scipy\.integrate\.": "Use autograd_core.integrate.quad(f, a, b), or np.trapezoid for samples.",
     r"scipy\.special\.(logsumexp|softmax|log_softmax)": "Use autograd_core.logsumexp(x): a softmax "
     "is np.exp(x - logsumexp(x)).",
     r"scipy\.interpolate\.": "Use np.interp.",

@@ -32,6 +32,9 @@ class Observer(Protocol):
     def add_check(self, condition: Value) -> None:
         """Hear of a condition that holds, and without which the code would have raised."""
 
+    def is_blind_to(self, node: Value) -> bool:
+        """Whether its number means nothing, as in the body of a rolled loop."""
+
     def compare(self, rule: Primitive, operands: Sequence[Value | float], is_numpy: bool) -> Any:
         """Answer a comparison, in place of a `bool`."""
 
@@ -110,8 +113,8 @@ def report_zero_grad(leaves: Iterable[Value]) -> None:
 def report_backward(output: Value) -> bool:
     """Whether a trace has done the pass. A long array unrolls, to get its numbers."""
     observer: Any = current_observer.get()
-    if lengths := getattr(observer, "lengths", None):
-        observer.unroll(max(lengths.values()), "backward")
+    if getattr(observer, "has_rolled", False):
+        observer.unroll(max(observer.lengths.values(), default=0), "backward")
     if observer and observer.step:
         observer.step.backward(output)
         return True
@@ -119,15 +122,22 @@ def report_backward(output: Value) -> bool:
     return False
 
 
+def passes_check(holds: Any) -> bool:
+    """`bool(holds)`, for a caller that raises if it is false. Compiled code repeats the test."""
+    observer = current_observer.get()
+    if observer and getattr(holds, "_is_condition", False):
+        if holds._number or observer.is_blind_to(holds):
+            observer.add_check(holds)
+            return True
+    return bool(holds)
+
+
 def require(holds: Any, number: Any, expected: str, kind: type[Exception] = ValueError) -> None:
     """Refuse `number` unless the comparison `holds`, in a way that compiled code repeats.
 
     The error's `refused` is the number, by which `fit` finds its place in the data.
     """
-    observer = current_observer.get()
-    if observer and getattr(holds, "_is_condition", False) and holds._number:
-        observer.add_check(holds)
-    elif not holds:
+    if not passes_check(holds):
         refused = getattr(number, "_number", number)
         error = kind(f"{expected}, got {refused}")
         vars(error)["refused"] = refused

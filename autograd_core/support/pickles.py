@@ -24,6 +24,7 @@ _NAMES_IN = {
     "autograd_core.calculus.derivatives": "Derivative",
     "autograd_core.calculus.primitives": "_Forward _Partial",
     "autograd_core.calculus.root_rule": "Equation _rule_for",
+    "autograd_core.calculus.solvers.ode": "OdeSolution",
     "autograd_core.compiling.compiled": "Compiled",
     "nn.layers": "Weights Neuron Perceptron Layer MLP",
     "nn.embedding": "Table Embedding",

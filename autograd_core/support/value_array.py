@@ -57,10 +57,12 @@ class ValueArray(np.ndarray[Any, Any]):
         return repr(np.asarray(self))
 
     def __getitem__(self, index: Any) -> Any:
-        """A stand-in for a long array may be the index, as in `p[groups]`."""
+        """The index may be a stand-in, as in `p[groups]`, or a number that a loop goes through."""
         if OBSERVERS and type(index) is not int:
-            if any(isinstance(x, StandIn) for x in (index if type(index) is tuple else (index,))):
-                return offer(operator.getitem, self, index)
+            parts = index if type(index) is tuple else (index,)
+            if any(isinstance(x, StandIn) or hasattr(x, "_serial") for x in parts):
+                if (found := offer(operator.getitem, self, index)) is not NotImplemented:
+                    return found
         return _get_item(self, index)
 
     def __iter__(self) -> Iterator[Any]:

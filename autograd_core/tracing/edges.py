@@ -37,11 +37,18 @@ def refuse_unless_current(nodes: Sequence[Value]) -> None:
 Edges = dict[Value, list[tuple[Value, Any]]]  # each node's operands, with their partials
 
 
-def edges_between(outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool) -> Edges:
-    """The edges that lead to `xs` and can pass a gradient. Each node comes after its operands."""
+def edges_between(
+    outputs: Sequence[Value], xs: Sequence[Value], as_graph: bool, since: int = 0
+) -> Edges:
+    """The edges that lead to `xs` and can pass a gradient. Each node comes after its operands.
+
+    Nodes from before the serial number `since` are left out, unless they are among `xs`.
+    """
     edges: Edges = {x: [] for x in xs}
-    for node in topological_order(outputs, min((x._serial for x in xs), default=math.inf)):
-        if node in edges or not node._rule:
+    for node in topological_order(
+        outputs, max(since, min((x._serial for x in xs), default=math.inf))
+    ):
+        if node in edges or not node._rule or node._serial < since:
             continue
         operands: Any = node._operands
         active = passing_positions(node, edges)

@@ -21,6 +21,11 @@ from .pins import Pinnable
 
 MAX_OPERATIONS = 2_000_000
 MAX_OPERANDS = 20_000_000
+USE_SCAN = (
+    "write it with autograd_core.scan or while_loop, whose body is traced only once:\n\n"
+    "    def step(state, x):\n        ...\n        return state, output\n\n"
+    "    state, outputs = scan(step, state, xs)\n"
+)
 _OPPOSITES = {ops.less: ops.less_equal, ops.less_equal: ops.less}
 
 
@@ -30,6 +35,10 @@ class Retrace(BaseException):
 
 class Refused(BaseException):
     """Ends the trace. It is no `Exception`, so that the function cannot catch it."""
+
+
+class Unfinished(ValueError):
+    """A loop ran out of steps. Compiled code has found that, so Python need not run them again."""
 
 
 class EagerWarning(UserWarning):
@@ -105,7 +114,7 @@ class Recorder:
             raise TraceTooLarge(
                 f"the trace passed its limit of {MAX_OPERATIONS:,} operations or "
                 f"{MAX_OPERANDS:,} operands at {user_line()}. If that loop is meant to end, "
-                "compile one part of it and call that repeatedly."
+                f"{USE_SCAN}"
             )
 
     def add_guard(self, condition: Value, outcome: bool) -> None:
@@ -140,6 +149,9 @@ class Recorder:
         for x in topological_order([node]):
             if x._serial < self.since and (x is node or not x._rule):
                 self.journal.setdefault(x._serial, (x, x._number, x.grad))
+
+    def is_blind_to(self, node: Value) -> bool:
+        return False
 
     def is_float(self, node: Value) -> bool:
         """Whether the plain call has a float here, whose number we know."""

@@ -39,7 +39,7 @@ def as_singles(origins: Origins, operands: Sequence[Any]) -> Sequence[Any]:
     for node in topological_order([x for x in operands if isinstance(x, Value)]):
         if node._serial not in done and _is_single(origins, [node]):
             rule: Any = node._rule
-            if not node.inputs or hasattr(node, "__index__"):  # an argument, or a count
+            if not node.inputs or hasattr(node, "__index__"):  # an argument, a state or a count
                 done[node._serial] = node
             elif hasattr(rule, "given"):  # a move between rows, whose index stays as it is
                 first, *index = node._operands

@@ -18,7 +18,7 @@ from ..value import Value
 from .leftovers import Leftovers
 from .nodes import Traced
 from .reading import read_tape
-from .recorder import MAX_OPERATIONS, Recorder, Refused, Retrace, Untraceable
+from .recorder import MAX_OPERATIONS, Recorder, Refused, Retrace, Unfinished, Untraceable
 from .singles import jump_in_singles
 from .state.places import LoggingLevels
 from .state.watch import Watch
@@ -90,7 +90,9 @@ def record(
             recorder.inputs = list(map(Traced, numbers))
             outputs, aux = function(list(recorder.inputs))
     except (Exception, Retrace, Refused) as error:
-        leftovers.take_back(watch.changes(), presumes=is_rehearsal)
+        leftovers.take_back(changes := watch.changes(), presumes=is_rehearsal)
+        if isinstance(error, Unfinished) and not (changes.writes or changes.places or is_rehearsal):
+            raise
         if isinstance(error, TraceTooLarge) and is_training():
             raise Untraceable(
                 "is too large a step to trace: use smaller batches, or nn.fit"

@@ -91,7 +91,6 @@ class Factors:
     @cached_property
     def permutation(self) -> list[int | Vector]:
         """For `solve`. A traced origin cannot be an index, and so becomes its row of P."""
-        require_invertible(self.triangles)
         every = range(len(self.origins))
         return [
             int(x) if type(x) is float else [ops.equal(x, float(i)) for i in every]
@@ -156,15 +155,16 @@ def _picked(row_of_p: Vector, b: Vector) -> Any:
 
 def solve(matrix: Matrix, columns: Matrix) -> Matrix:
     """For each of `columns`, the x for which `matrix @ x` is that column."""
-    factors, solutions = factor_lu(matrix), []
-    permutation = factors.permutation
-    for b in columns:
-        y: Vector = []
-        for row, origin in zip(factors.triangles, permutation, strict=True):
-            start = b[origin] if isinstance(origin, int) else _picked(origin, b)
-            y.append(_plus_products(start, row[: len(y)], y))
-        solutions.append(substitute(factors.triangles, y, lower=False))
-    return solutions
+    require_invertible((factors := factor_lu(matrix)).triangles)
+    return [solve_factored(factors, b) for b in columns]
+
+
+def solve_factored(factors: Factors, b: Vector) -> Vector:
+    y: Vector = []
+    for row, origin in zip(factors.triangles, factors.permutation, strict=True):
+        start = b[origin] if isinstance(origin, int) else _picked(origin, b)
+        y.append(_plus_products(start, row[: len(y)], y))
+    return substitute(factors.triangles, y, lower=False)
 
 
 def slogdet(matrix: Matrix) -> tuple[Any, Any]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -14,12 +16,14 @@ from ...support.vectors import LISTENERS, StandIn
 from ...tracing.vectors.rolling import current_rolling
 from ...value import Value
 from . import plain_floats
-from .single import is_long, memory
+from .single import FEW, is_long, memory
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
-_HANDLERS: dict[Any, Callable[..., Any]] = {}
+HANDLERS: dict[Any, Callable[..., Any]] = {}
 # These start rolling, given a traced number and a long plain array. The others only go on with it.
 _STARTERS: set[Any] = set()
+_FIRST: dict[Any, list[Callable[..., Any]]] = {}
+_FIRST_STARTERS: set[Any] = set()
 _OF_INTEREST = (np.ndarray, Value, StandIn)
 _MOST_PIECES = 1000  # a longer list is one of numbers, and is not searched for arrays
 
@@ -28,8 +32,19 @@ def rolls(*functions: Any, starts: bool = False) -> Callable[[Handler], Handler]
     """Answer these functions. Any error leaves the call to unrolled code, which words it."""
 
     def register(handler: Handler) -> Handler:
-        _HANDLERS.update(dict.fromkeys(functions, handler))
+        HANDLERS.update(dict.fromkeys(functions, handler))
         _STARTERS.update(functions if starts else ())
+        return handler
+
+    return register
+
+
+def rolls_first(function: Any, starts: bool = False) -> Callable[[Handler], Handler]:
+    """For a handler that takes only some calls, such as those on wide arrays."""
+
+    def register(handler: Handler) -> Handler:
+        _FIRST.setdefault(function, []).append(handler)
+        _FIRST_STARTERS.update([function] * starts)
         return handler
 
     return register
@@ -43,9 +58,15 @@ def answer(function: Any, arguments: Any, options: dict[str, Any], name: str = "
         return plain_floats.answer_on_floats(function, arguments, given)
     for stand_in in stand_ins:
         stand_in._require_its_trace()
-    if not stand_ins and not (function in _STARTERS and _should_start(given)):
-        return NotImplemented
-    if handler := _HANDLERS.get(function):
+    handlers = []
+    if stand_ins or (function in _FIRST_STARTERS and _may_grow(given)):
+        handlers += _FIRST.get(function, ())
+    if function in HANDLERS and (stand_ins or (function in _STARTERS and _should_start(given))):
+        has_blocks = any(x._is_block for x in stand_ins)
+        handlers.append(
+            partial(_on_narrowed, HANDLERS[function]) if has_blocks else HANDLERS[function]
+        )
+    for handler in handlers:
         kept = memory()
         was_busy, kept.is_busy = kept.is_busy, True
         try:
@@ -54,13 +75,24 @@ def answer(function: Any, arguments: Any, options: dict[str, Any], name: str = "
         except TraceTooLarge:
             raise
         except Exception:
-            if was_busy:  # the outer call is the one that the user wrote
+            if (
+                was_busy and handler is handlers[-1]
+            ):  # the outer call is the one that the user wrote
                 raise
         finally:
             kept.is_busy = was_busy
     if stand_ins:
         min(stand_ins, key=lambda x: x._length)._unroll(name or _name_of(function, arguments))
     return NotImplemented
+
+
+def _on_narrowed(handler: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    def narrowed(thing: Any) -> Any:
+        if type(thing) in (list, tuple):
+            return type(thing)(map(narrowed, thing))
+        return thing._narrowed() if getattr(type(thing), "_is_block", False) else thing
+
+    return handler(*narrowed(arguments), **{name: narrowed(x) for name, x in options.items()})
 
 
 def _operands(things: Any) -> list[Any]:
@@ -80,14 +112,28 @@ def _operands(things: Any) -> list[Any]:
 def _should_start(given: list[Any]) -> bool:
     if not (rolling := current_rolling()):
         return False
-    arrays = [x for x in given if isinstance(x, np.ndarray)]
-    shortest = rolling.shortest
-    if not [x for x in arrays if x.size >= shortest and is_long(x.shape, shortest)]:
+    arrays, shortest = [x for x in given if isinstance(x, np.ndarray)], rolling.shortest
+    return any(x.size >= shortest and is_long(x.shape, shortest) for x in arrays) and _is_traced(
+        given
+    )
+
+
+def _may_grow(given: list[Any]) -> bool:
+    """Whether short arrays may make a wide one between them, or be looked up in a loop."""
+    if not (rolling := current_rolling()):
         return False
+    sizes = [x.size for x in given if isinstance(x, np.ndarray)]
+    is_look_up = bool(rolling.open_turns) and len(sizes) < len(given)
+    return (is_look_up or math.prod(sizes) > FEW) and _is_traced(given)
+
+
+def _is_traced(given: list[Any]) -> bool:
     if memory().is_busy or is_called_by("pandas"):  # whose columns cannot hold a stand-in
         return False
-    is_traced = any(x.dtype == object or "_traced" in getattr(x, "__dict__", ()) for x in arrays)
-    return is_traced or any(isinstance(x, Value) for x in given)
+    return any(
+        isinstance(x, Value) or x.dtype == object or "_traced" in getattr(x, "__dict__", ())
+        for x in given
+    )
 
 
 def _name_of(function: Any, arguments: Any) -> str:

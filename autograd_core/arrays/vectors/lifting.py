@@ -39,10 +39,12 @@ MOST_ENTRIES = 4096  # of a stand-in whose long axis must serve as a short one
 
 def operand(thing: Any) -> Any:
     """`thing` as a stand-in or an array. Masks, labels and matrices have rules of their own."""
-    if type(thing) in (Rolled, np.ndarray, ValueArray, np.memmap) or _is_short_stand_in(thing):
+    if type(thing) in (np.ndarray, ValueArray, np.memmap) or issubclass(type(thing), Rolled):
+        return thing
+    if _is_short_stand_in(thing):
         return thing
     if type(thing) in (list, tuple):
-        if thing and all(type(x) is Rolled for x in thing):
+        if thing and all(issubclass(type(x), Rolled) for x in thing):
             return np.stack(thing)
         return np.asarray(thing)
     need(isinstance(thing, Value | float | int | np.generic))
@@ -56,7 +58,7 @@ def _is_short_stand_in(thing: Any) -> bool:
 
 def kind_of(array: Any) -> Any:
     """The dtype that `array` has in a plain call."""
-    if type(array) is Rolled:
+    if issubclass(type(array), Rolled):
         return array._kind
     if array.dtype != object:
         return np.dtype(array.dtype)

@@ -60,13 +60,19 @@ def _outer(a: Any, b: Any) -> Any:
     return matmul(operand(a).reshape(-1, 1), operand(b).reshape(1, -1))
 
 
+def terms_of(subscripts: str) -> tuple[list[str], str]:
+    """The letters of each of `einsum`'s operands, and of its result."""
+    given, arrow, result = subscripts.replace(" ", "").partition("->")
+    if not arrow:
+        result = "".join(sorted(x for x in given if x != "," and given.count(x) == 1))
+    return given.split(","), result
+
+
 @rolls(np.einsum, starts=True)
 def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
     arrays = _floating(*operands)
-    given, arrow, result = subscripts.replace(" ", "").partition("->")
-    terms = given.split(",")
-    if not arrow:
-        result = "".join(sorted(x for x in given if x != "," and given.count(x) == 1))
+    terms, result = terms_of(subscripts)
+    given = ",".join(terms)
     sizes: dict[str, int] = {}
     for term, array in zip(terms, arrays, strict=True):
         need(len(set(term)) == len(term) and "." not in term)

@@ -31,6 +31,7 @@ from .storage import Storage
 # Methods that are NumPy's function of the same name.
 _FUNCTIONS = {"sum", "prod", "mean", "var", "std", "max", "min", "any", "all", "cumsum", "cumprod"}
 _FUNCTIONS |= {"dot", "clip", "round", "ravel", "squeeze", "swapaxes", "take", "copy", "repeat"}
+_FUNCTIONS |= {"diagonal", "trace"}
 
 
 def _unrolling(call: str) -> Callable[..., Any]:
@@ -53,6 +54,7 @@ class Rolled(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
     """
 
     __array_priority__ = 100.0
+    _is_block = False  # see blocks.py
 
     def __init__(
         self, row: Any, axis: int, length: int, kind: Any = FLOAT, storage: Storage | None = None

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays.vectors import Rolled, is_long
+from ...arrays.vectors import is_long, stand_in_of_flat
 from ...functions import Number, total
 from ...tracing.vectors.moves import move
 from ...tracing.vectors.rolling import Rolling, current_rolling
@@ -34,7 +34,7 @@ def rebuilt(form: Form, leaves: Sequence[Number]) -> Any:
     if not (rolling and any(map(rolling.length_of, leaves))):
         return reader(form)(boxed(list(leaves)))
     if isinstance(form, Array):
-        return Rolled.of(_joined(rolling, leaves), form.shape)
+        return stand_in_of_flat(_joined(rolling, leaves), form.shape)
     parts: Any = form
     rest = iter(leaves)
     return parts.holding([rebuilt(part, _take(rolling, rest, part)) for part in parts.parts])

@@ -17,6 +17,7 @@ from ...value import Value
 from .linearisation import Linearisation
 
 MOST_ROW_OPERATIONS = 100_000  # that several sweeps may add: each is compiled into a loop's body
+MOST_WIDE_OPERATIONS = 2000  # each is compiled too, and they share less code
 
 
 def first_slopes(rolling: Rolling, outputs: Sequence[Value], xs: Sequence[Value]) -> list[Number]:
@@ -26,7 +27,7 @@ def first_slopes(rolling: Rolling, outputs: Sequence[Value], xs: Sequence[Value]
         if rows := rolling.length_of(output):
             leaves += _interleaved(rolling, row, rows)
         else:
-            leaves += _as_long_as(rolling, row, xs)
+            leaves += as_long_as(rolling, row, xs)
     return leaves
 
 
@@ -44,7 +45,7 @@ def slopes_along(
     """The Hessian times `direction`: the rate at which the gradient changes that way."""
     graph = Linearisation(rolling, _gradient(rolling, output, xs), xs)
     seeds = {x: v for x, v in zip(xs, direction, strict=True) if isinstance(v, Value) or v}
-    return _as_long_as(rolling, graph.tangents(seeds, iter(graph.edges)), xs)
+    return as_long_as(rolling, graph.tangents(seeds), xs)
 
 
 def _gradient(rolling: Rolling, output: Value, xs: Sequence[Value]) -> list[Value]:
@@ -74,7 +75,10 @@ def _table(
             backwards[node] &= -(variables & -variables)  # from its first variable on
     costs = [_cost(graph, sweeps) for sweeps in (forwards, backwards)]
     goes_forwards = bool(long_outputs) or (not long_xs and costs[0] <= costs[1])
-    if (cost := costs[not goes_forwards][0]) > MOST_ROW_OPERATIONS:
+    cost = costs[not goes_forwards][0]
+    if cost > MOST_WIDE_OPERATIONS and rolling.has_wide_arrays and not rolling.rolled_loops:
+        rolling.unroll(rolling.shortest, f"the {kind}")
+    if cost > MOST_ROW_OPERATIONS:
         _give_up(rolling, f"{kind} of {len(outputs):,} by {len(xs):,} slopes", cost)
 
     sweeps = forwards if goes_forwards else backwards
@@ -112,7 +116,7 @@ def _give_up(rolling: Rolling, call: str, cost: int) -> None:
     )
 
 
-def _as_long_as(rolling: Rolling, slopes: Sequence[Number], xs: Sequence[Value]) -> list[Number]:
+def as_long_as(rolling: Rolling, slopes: Sequence[Number], xs: Sequence[Value]) -> list[Number]:
     """A float that stands for a vector becomes one."""
     return [
         rolling.moved(move("spread", None, length), slope)

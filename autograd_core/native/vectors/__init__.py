@@ -13,9 +13,16 @@ The steps, in order:
     kernels.py   compiles the loops, and what they need of routines.py and driver.py
     stages.py    runs the scripts
 
+A loop is one routine, which loop_plans.py plans and loop_code.py writes. The passes in its body,
+and those over wide arrays, are written whole by nests.py.
+
 costs.py has the estimates that guide them, and exact_exp.py an `exp` that rounds as libm's does.
 """
 
+from ...tracing.vectors.replay import COMPILED_LOOPS
+from .lone_loop import run_alone
 from .stages import Stages
+
+COMPILED_LOOPS.append(run_alone)
 
 __all__ = ["Stages"]

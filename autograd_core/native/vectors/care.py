@@ -5,15 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from ... import ops
 from ...tape.rules import KINK_SLOPES, jumps, may_have_pole
-from ...tracing.vectors.moves import move
-from .graph import VectorGraph, VectorNode, behind, moved, work
+from ...tracing.vectors.loop import Loop, rules_within
+from ...tracing.vectors.moves import Move, move
+from .graph import TROUBLE, VectorGraph, VectorNode, behind, moved, work
 
 # Their values do not jump. Their slopes do, but those are steps of their own by now.
 _KINKS = {ops.absolute, ops.relu, ops.maximum, ops.minimum}
+
+
+class Care(NamedTuple):
+    """What holds for a whole program, and so for each loop in it."""
+
+    may_hurry: bool  # by short cuts that end in nan where they fail
+    at_ties: bool
+    room: int  # see `room_for`
 
 
 def _plain_product(a: Any, b: Any) -> Any:
@@ -29,9 +38,12 @@ def feeding_jumps(
 ) -> set[VectorNode]:
     """What a comparison, a kink, an index or a guard depends on. `nodes` are oldest first."""
     jumping = set(filter(jumps, {x.rule for x in nodes if x.kind == "work"} - _KINKS))
+    jumping |= {x.rule for x in nodes if isinstance(x.rule, Loop) and _has_jumps(x.rule)}
     found = set(guards)
     for node in reversed(nodes):
-        if node.rule in jumping or (node in found and (past_sums or node.kind != "sum")):
+        if node.rule in jumping or (
+            node in found and (past_sums or node.kind not in ("sum", "fold"))
+        ):
             found.update(node.operands)
         elif node.kind in ("gather", "scatter"):
             found.add(node.operands[1])
@@ -40,13 +52,20 @@ def feeding_jumps(
     return found
 
 
-def weaken_chains(graph: VectorGraph) -> bool:
-    """Make each product of the chain rule a plain one, unless a jump could hide its nan.
+def _has_jumps(loop: Loop) -> bool:
+    """Those of a derived loop were met before, in the loop that it comes from."""
+    inside = {
+        x for x in rules_within([loop]) - _KINKS if not isinstance(x, Move) and not x.variadic
+    }
+    return not loop.course.is_derived and any(map(jumps, inside))
+
+
+def weaken_chains(graph: VectorGraph, hidden: set[VectorNode]) -> bool:
+    """Make each product of the chain rule a plain one, unless its nan would be `hidden` by a jump.
 
     It says whether there was any.
     """
     nodes = behind([*graph.results, *graph.guards])
-    hidden = feeding_jumps(nodes, graph.guards, past_sums=True)
     chains = [x for x in nodes if x.rule is ops.chain and x not in hidden]
     for node in chains:
         node.rule = PLAIN_CHAIN
@@ -85,8 +104,18 @@ def _spare_divisions(
 
 def trouble_in(graph: VectorGraph, watch_poles: bool, at_ties: bool) -> VectorNode:
     """A number that is nan if a result is not finite, and otherwise counts poles and ties."""
-    zero = VectorNode(ops.identity, kind="constant")
     terms = [work(ops.subtract, x, x) for x in graph.results]  # inf - inf is nan
+    return suspects_in(graph, watch_poles, at_ties, terms)
+
+
+def suspects_in(
+    graph: VectorGraph, watch_poles: bool, at_ties: bool, others: Sequence[VectorNode] = ()
+) -> VectorNode:
+    """The count of poles and ties, in loops too, added to the `others`."""
+    zero, terms = VectorNode(ops.identity, kind="constant"), list(others)
+    for loop in [x for x in behind(graph.results) if x.kind == "loop"]:
+        loop.parts[TROUBLE] = moved(move("part", None, None, TROUBLE), loop)
+        terms.append(loop.parts[TROUBLE])
     for node in _possible_poles(graph) if watch_poles else ():
         zeros = _total([work(ops.equal, x, zero) for x in node.operands])
         is_infinite = work(ops.not_equal, work(ops.subtract, node, node), zero)
@@ -105,5 +134,5 @@ def _total(terms: Sequence[VectorNode]) -> VectorNode:
 
 def _possible_poles(graph: VectorGraph) -> list[VectorNode]:
     """The work whose infinity a product of the chain rule could hide."""
-    chains = [x for x in behind(graph.results) if x.rule is ops.chain]
+    chains = [x for x in behind(graph.results) if ops.chain in rules_within([x.rule])]
     return [x for x in behind(chains) if x.kind == "work" and may_have_pole(x.rule)]

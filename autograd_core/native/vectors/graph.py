@@ -10,16 +10,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count, pairwise
 from operator import attrgetter
+from typing import cast
 
 from ... import ops
 from ...rule import Primitive
 from ...tape.rules import FIXED_POWERS
 from ...tape.structure import Floats, Structure
 from ...tape.variadics import without_variadics
+from ...tracing.vectors.loop import Course, Loop, sources_of, union
 from ...tracing.vectors.moves import WITH_SLOPE_OF, Move, lengths_of, move
 
 _COMMUTATIVE = {ops.add, ops.multiply, ops.chain, ops.equal, ops.not_equal}
 _NO_WORK = {ops.identity, ops.stop_gradient, FIXED_POWERS[1], WITH_SLOPE_OF}
+IN_PLACE = ("source", "pick", "view")  # their rows are read where they lie
+TROUBLE = -1  # among a loop's parts, one more: it counts the poles and ties that the loop has met
 by_order = attrgetter("order")
 
 
@@ -31,6 +35,7 @@ class VectorNode:
     kind: str = "work"  # or "given", "constant", or the kind of a move
     number: float = 0.0  # a constant's
     order: int = field(default_factory=count().__next__)
+    parts: dict[int, VectorNode] = None  # type: ignore[assignment]  # a loop's, as far as they are used
 
     @property
     def move(self) -> Move:
@@ -95,28 +100,65 @@ def are_disjoint(ranges: Sequence[range]) -> bool:
     return all(a[0] != b[0] or a[2] < b[1] for a, b in pairwise(spans))
 
 
-def simplify(structure: Structure, constants: Floats, n_guards: int) -> VectorGraph:
-    structure, builder = without_variadics(structure), _Builder()
+def room_for(course: Course, room: int) -> int:
+    """The turns that a loop's stacks can take. An open loop has `room` for so many numbers."""
+    return min(course.most, max(2, room // course.width)) if course.is_open else course.most
+
+
+def simplify(
+    structure: Structure,
+    constants: Floats,
+    n_guards: int,
+    room: int = 0,
+    input_lengths: Sequence[int | None] = (),
+    given_lengths: Sequence[int | None] = (),
+) -> VectorGraph:
+    """A loop's body has inputs that are vectors, but it may be given a number for one."""
+    structure, builder = without_variadics(structure), _Builder(room)
     given = [
-        VectorNode(ops.identity, kind="given") for _ in range(structure.n_inputs + structure.n_live)
+        builder.apply(move("source", None, length, i))
+        if length
+        else VectorNode(ops.identity, kind="given")
+        for i, length in enumerate(
+            given_lengths or [None] * (structure.n_inputs + structure.n_live)
+        )
     ]
+    nothing = builder.constant(0.0)  # made first, since nodes are put in order by their age
     nodes = [*given, *map(builder.constant, constants.tolist())]
     for _, rule, slots in structure.steps():
         nodes.append(builder.apply(rule, *[nodes[slot] for slot in slots]))
-    lengths, n_results = lengths_of(structure), len(structure.outputs) - n_guards
+    lengths, n_results = lengths_of(structure, input_lengths), len(structure.outputs) - n_guards
     results: list[VectorNode] = []
     taken: set[VectorNode] = set()
     for slot in structure.outputs[:n_results]:
         node = nodes[slot]
-        if lengths[slot] and (not node.length or node.kind in ("source", "pick") or node in taken):
+        if lengths[slot] and (not node.length or node.kind in IN_PLACE or node in taken):
             node = copied(node, lengths[slot])
         results.append(node)
         taken.add(node)
-    return VectorGraph(given, results, [nodes[slot] for slot in structure.outputs[n_results:]])
+    guards = [nodes[slot] for slot in structure.outputs[n_results:]]
+    if any(isinstance(rule, Loop) for rule in structure.distinct_rules):
+        _trim_loops([*results, *guards], nothing)
+    return VectorGraph(given, results, guards)
+
+
+def _trim_loops(ends: list[VectorNode], nothing: VectorNode) -> None:
+    """Tell each loop which of its parts are used, and take away the operands that those spare."""
+    needed = set(ends)
+    for node in filter(needed.__contains__, reversed(behind(ends))):
+        if node.kind == "part":
+            node.operands[0].parts[node.move.start] = node
+        elif node.kind == "loop":
+            read = union(sources_of(node.rule, False)[k] for k in node.parts)
+            node.operands = tuple(
+                [x if read >> i & 1 else nothing for i, x in enumerate(node.operands)]
+            )
+        needed.update(node.operands)
 
 
 class _Builder:
-    def __init__(self) -> None:
+    def __init__(self, room: int) -> None:
+        self.room = room
         self.known: dict[object, VectorNode] = {}
         self.direct: set[VectorNode] = set()  # whole sources, and row work on them alone
         self.placed: dict[VectorNode, dict[range, VectorNode]] = {}
@@ -155,9 +197,18 @@ class _Builder:
         if rule.kind == "source":
             self.direct.add(node := moved(rule))
             return node
+        if isinstance(rule, Loop):
+            return self._loop(rule, operands)
         x = operands[0]
-        if not x.length and rule.kind in ("spread", "peak", "pick", "entry"):
+        if rule.kind == "part":
+            node, course = moved(rule, x), cast(Loop, x.rule).course
+            if node.length and rule.start in cast(Loop, x.rule).stacks:
+                node.length = node.length // course.most * room_for(course, self.room)
+            return node
+        if not x.length and rule.kind in ("spread", "peak", "pick", "entry", "view"):
             return x
+        if rule.kind in ("pick", "entry", "gather", "view"):
+            operands = (x := self._with_even_steps(x), *operands[1:])
         if not x.length and rule.kind == "sum":
             return self.apply(ops.multiply, x, self.constant(float(rule.given or 1)))
         if rule.kind == "sum" and x.rule is ops.negative:
@@ -166,11 +217,24 @@ class _Builder:
             return x
         if rule.kind in ("pick", "entry"):
             return self._read(moved(rule, x))
-        if rule.kind in ("place", "gather", "scatter"):  # these need rows to work on
+        if rule.kind in ("place", "gather", "scatter", "fold"):  # these need rows to work on
             lengths = (rule.given, rule.length if rule.kind == "gather" else rule.given)
             pairs = zip(operands, lengths, strict=False)
             operands = tuple(x if x.length else copied(x, length) for x, length in pairs)
         return moved(rule, *operands)
+
+    def _with_even_steps(self, node: VectorNode) -> VectorNode:
+        """A view is copied, for whatever needs its rows to lie so."""
+        if node.kind != "view":
+            return node
+        return self.known.setdefault(("copy", node), copied(node, node.length))
+
+    def _loop(self, loop: Loop, operands: Sequence[VectorNode]) -> VectorNode:
+        given = list(map(self._with_even_steps, operands))
+        for i, length in enumerate(loop.input_lengths[: loop.n_states]):
+            given[i] = copied(given[i], length) if length and not given[i].length else given[i]
+        (node := moved(loop, *given)).parts = {}
+        return node
 
     def _read(self, node: VectorNode) -> VectorNode:
         """A pick or an entry, taken from as far back as it can be."""

@@ -61,7 +61,7 @@ def phrase_loop(r: Routine, phrase: RowLoop) -> None:
         for action, positions, exact, is_kept in phrase.lines:
             operands = list(map(read, positions))
             if isinstance(action, str):
-                after.append(_reduced(action, before[len(after)], *operands))
+                after.append(reduced(action, before[len(after)], *operands))
                 values.append(None)
                 continue
             live_lanes = r.count.at_most(lanes) if needs_python(action) else None
@@ -82,25 +82,29 @@ def phrase_loop(r: Routine, phrase: RowLoop) -> None:
         at.store(total)
 
 
-def _reduced(kind: str, so_far: Real, x: Real, factor: Real | None = None) -> Any:
+def reduced(kind: str, so_far: Real, x: Real, factor: Real | None = None) -> Any:
     if kind == "peak":  # `maximum`, with less to wait for: all ones is a nan
         larger = (x > so_far).choose(x, so_far)
         return larger.bits().binary("or", x.is_nan().cast("sext", Int)).cast("bitcast", Real)
     return so_far + x if factor is None else x.fma(factor, so_far)
 
 
-def write_module(keys: Iterable[Key], target: Target) -> IRModule:
-    module = MathModule(target.lanes)
+def write_module(keys: Iterable[Key], target: Target) -> tuple[IRModule, list[str]]:
+    """With the name of each key's routine. Those that come out alike are compiled once."""
+    module, names, by_text = MathModule(target.lanes), list[str](), dict[str, str]()
     for number, (write, lanes, *arguments) in enumerate(keys):
         function = module.function(f"r{number}", "ptr", "ptr", "i64", "i64")
         write(Routine(function, lanes), *arguments)
-    return module
+        names.append(by_text.setdefault("\n".join(function.lines), function.name))
+        if names[-1] != function.name:
+            module.definitions.remove(function)
+    return module, names
 
 
 def compile_routines(keys: Iterable[Key], target: Target) -> dict[Key, Callable[..., int]]:
     """What any program might use is compiled once, and kept."""
     keys = list(keys)
-    own = [key for key in keys if key[0] is phrase_loop or _is_users(key)]
+    own = [key for key in keys if _is_own(key)]
     found = _compile(own, target)
     missing = [key for key in keys if key not in found and (key, target) not in _shared]
     for key, function in _compile(missing, target).items():
@@ -108,12 +112,15 @@ def compile_routines(keys: Iterable[Key], target: Target) -> dict[Key, Callable[
     return {key: found.get(key) or _shared[key, target] for key in keys}
 
 
-def _is_users(key: Key) -> bool:
-    return key[0] is scalar_step and (needs_python(key[2]) or not key[2]._is_built_in)
+def _is_own(key: Key) -> bool:
+    """Whether it is written for this program's arithmetic, or for a user's rule."""
+    if key[0] is scalar_step:
+        return needs_python(key[2]) or not key[2]._is_built_in
+    return key[0] is phrase_loop or key[0].__module__.endswith("loop_code")
 
 
 def _compile(keys: list[Key], target: Target) -> dict[Key, Callable[..., int]]:
     if not keys:
         return {}
-    code = Code(write_module(keys, target), target)
-    return {key: code.function(f"r{number}") for number, key in enumerate(keys)}
+    module, names = write_module(keys, target)
+    return dict(zip(keys, map(Code(module, target).function, names), strict=True))

@@ -24,7 +24,7 @@ class Strided(NamedTuple):
 
 
 def owner(node: VectorNode) -> VectorNode:
-    return node.operands[0] if node.kind == "pick" else node
+    return owner(node.operands[0]) if node.kind in ("pick", "view") else node
 
 
 class Memory:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...calculus.derivatives import Differentiation
 from ...calculus.forms import Array, Container, Form, reader, size_of
-from ...tape.structure import Floats, Structure, numbers_in
+from ...tape.structure import Floats, Slots, Structure, numbers_in
 from ...tracing.trace import Trace
 from ...tracing.vectors.inspection import RowsInspection, RowsSurvey
 from ...tracing.vectors.rolling import Rolling
@@ -33,6 +33,7 @@ class VectorLayout:
     start: int  # of the form's numbers among the results
     arrays: list[NDArray[Any]]  # the long arguments, and then those that the function reached
     stored: range  # the outputs that are for the function's logs
+    has_loops: bool = False
 
     @property
     def n_stored(self) -> int:
@@ -44,7 +45,9 @@ def lay_out_rolled(
 ) -> tuple[list[Value], VectorLayout]:
     start = sum(rolling.length_of(x) or 1 for x in built.values[: built.start])
     stored = range(built.start, built.start + n_stored)
-    return built.values, VectorLayout(built.form, start, rolling.arrays, stored)
+    return built.values, VectorLayout(
+        built.form, start, rolling.arrays, stored, bool(rolling.rolled_loops)
+    )
 
 
 @lru_cache(maxsize=16)
@@ -102,6 +105,17 @@ class VectorPath(Path):
             return MISS
         is_flat = is_flat or bool(status)
         return results[self.result_layout.start :] if is_flat else self._read(results), status
+
+    def map(self, rows: Floats, shared: Floats) -> tuple[Floats, Slots]:
+        """For a function with a rolled loop. Each row has a call of its own."""
+        start, live = self.result_layout.start, numbers_in(self.tape.live)
+        results = np.empty((len(rows), size_of(self.result_layout.form)))
+        statuses, numbers = np.empty(len(rows), np.int64), np.concatenate([rows[0], shared, live])
+        for i, row in enumerate(rows):
+            numbers[: len(row)] = row
+            statuses[i], found = self._stages.run(numbers, self._reached)
+            results[i] = found[start:]
+        return results, statuses
 
     def every_result(self, inputs: list[Any]) -> Floats | None:
         """With those before the form's `start`, unless the code has only bounded them."""

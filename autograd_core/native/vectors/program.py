@@ -12,9 +12,12 @@ import numpy as np
 from ..codegen.machine import CACHE_LINE, round_up
 from . import costs, driver, routines
 from .chunks import Chunks
-from .graph import VectorGraph, VectorNode, by_order
+from .graph import TROUBLE, VectorGraph, VectorNode, by_order
 from .kernels import Key, scalar_step
+from .loop_code import loop_routine, nest_routine, operands_read
+from .loop_plans import LoopPlan
 from .memory import Memory, Strided, owner
+from .nests import is_wide_pass, vectors_read
 from .phrasing import Phrasebook
 from .routines import ARRAYS, FRAME, PARTIALS, RESULTS, SCRATCH
 from .staging import Pass, RowWrite, Stage, StagedGuard, StagePlan
@@ -48,16 +51,21 @@ class VectorProgram:
 
 
 def write_program(
-    graph: VectorGraph, plan: StagePlan, exact: set[VectorNode], dtypes: Sequence[str], lanes: int
+    graph: VectorGraph,
+    plan: StagePlan,
+    exact: set[VectorNode],
+    dtypes: Sequence[str],
+    lanes: int,
+    loops: dict[VectorNode, LoopPlan],
 ) -> VectorProgram:
-    writer = _Writer(Memory(graph, dtypes), plan.zeroed, Phrasebook(exact), lanes)
+    writer = _Writer(Memory(graph, dtypes), plan.zeroed, Phrasebook(exact), lanes, loops)
     last_stage = {x: stage for stage in plan.stages for x in _vectors_in(stage)}
     _lend_results(plan, writer.memory, last_stage)
     for stage in plan.stages:
         for step in stage.scalars:
             writer.scalar(step)
         for one in stage.passes.values():
-            writer.make_pass(one)
+            (writer.make_nest if is_wide_pass(one) else writer.make_pass)(one)
         for vector in dict.fromkeys(_vectors_in(stage)):
             if last_stage[vector] is stage:
                 writer.memory.release(vector)
@@ -73,6 +81,8 @@ def _vectors_in(stage: Stage) -> Iterator[VectorNode]:
             yield step.target
         elif isinstance(step, VectorNode) and step.kind == "entry":
             yield step.operands[0]
+        elif isinstance(step, VectorNode) and step.kind == "loop":
+            yield from [owner(x) for x in (*step.operands, *step.parts.values()) if x.length]
     for one in stage.passes.values():
         computed = sorted(one.computed, key=by_order)
         yield from [x.target for x in one.writes]
@@ -88,15 +98,15 @@ def _lend_results(plan: StagePlan, memory: Memory, last_stage: dict[VectorNode, 
     read = [
         [*one.ends, *[y for x in one.computed for y in x.operands if y.length]] for _, one in passes
     ]
-    moves = [x for nodes in read for x in nodes if x.kind == "pick"]
+    moves = [x for nodes in read for x in nodes if x.kind in ("pick", "view")]
     moves += [x for _, one in passes for x in one.computed if x.kind == "gather"]
     results = set(memory.vectors)
-    barred = {x.operands[0] for x in moves} | results
+    barred = {owner(x.operands[0]) for x in moves} | results
     for (stage, one), nodes in zip(passes, read, strict=True):
         whole = [x.target for x in one.writes if x.term is x.target]
         stored = {x for x in nodes if x.kind == "work"} - one.computed - barred
         ending = [x for x in stored if x.length == one.length and last_stage[x] is stage]
-        lenders = [x for x in whole if x in results]
+        lenders = [x for x in whole if x in results and not is_wide_pass(one)]
         for result, borrower in zip(lenders, sorted(ending, key=by_order), strict=False):
             memory.lend(result, borrower)
             barred.add(borrower)
@@ -104,8 +114,14 @@ def _lend_results(plan: StagePlan, memory: Memory, last_stage: dict[VectorNode, 
 
 class _Writer:
     def __init__(
-        self, memory: Memory, zeroed: set[VectorNode], book: Phrasebook, lanes: int
+        self,
+        memory: Memory,
+        zeroed: set[VectorNode],
+        book: Phrasebook,
+        lanes: int,
+        loops: dict[VectorNode, LoopPlan],
     ) -> None:
+        self.loops = loops
         self.memory, self.to_zero, self.book, self.lanes = memory, set(zeroed), book, lanes
         self.program = VectorProgram(memory)
         self.main: list[tuple[Key, Sequence[int], int]] = []  # each record, and its work
@@ -132,9 +148,48 @@ class _Writer:
         elif step.kind == "entry":
             view = self.memory.view(step.operands[0]).at(step.rows)
             self.add((routines.transfer, 1, view.dtype, False), FRAME, cell(step), *view[:2])
+        elif step.kind == "loop":
+            self.make_loop(step, self.loops[step])
         else:
             work = costs.SCALAR_STEP + costs.weight_of(step.rule)
             self.add((scalar_step, 1, step.rule), cell(step), *map(cell, step.operands), work=work)
+
+    def make_loop(self, node: VectorNode, plan: LoopPlan) -> None:
+        memory = self.memory
+        trouble = node.parts.get(
+            TROUBLE, node
+        )  # a cell that nothing reads, if it feeds only guards
+        parts = [trouble, *[node.parts[k] for k in plan.call.wanted]]
+        arguments, layouts = [memory.take(plan.size)], list[tuple[int, str] | None]()
+        for x in [*[node.operands[i] for i in operands_read(plan)], *parts]:
+            arguments += memory.view(x)[:2] if x.length else [memory.cell(x)]
+            layouts.append(memory.view(x)[2:] if x.length else None)
+        self.add((loop_routine, self.lanes, plan, tuple(layouts)), *arguments)
+        memory.unused[plan.size].append(arguments[0])
+
+    def make_nest(self, one: Pass) -> None:
+        steps = sorted(one.computed, key=by_order)
+        tables = [x.operands[0] for x in steps if x.kind == "gather"]
+        views = {x: self.memory.view(x) for x in map(owner, [*vectors_read(one), *tables])}
+        views |= {x.target: self.target(x.target) for x in one.writes}
+        operands = [
+            x for node in steps for x in node.operands if not x.length and x.kind != "constant"
+        ]
+        numbers = tuple(dict.fromkeys(operands))
+        vectors = tuple([(node, *view[2:]) for node, view in views.items()])
+        self.add(
+            (
+                nest_routine,
+                self.lanes,
+                one,
+                frozenset(self.book.exact & one.computed),
+                vectors,
+                numbers,
+            ),
+            *[x for view in views.values() for x in view[:2]],
+            *map(self.memory.cell, [*numbers, *one.reductions]),
+            work=one.length * (1 + sum(costs.weight_of(x.rule) for x in steps)),
+        )
 
     def make_pass(self, one: Pass) -> None:
         memory, lanes, chunks = self.memory, self.lanes, Chunks(one, self.lanes)

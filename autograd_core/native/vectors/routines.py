@@ -19,14 +19,18 @@ from typing import Any
 from ... import ops
 from ..codegen.ir import Function
 from ..codegen.real import Real
-from ..codegen.registers import Int, Pointer, vector_of
+from ..codegen.registers import Int, Mask, Pointer, vector_of
 from ..codegen.shuffles import joined
 from ..runtime.status import GUARD_FAILED
 
 FRAME, SCRATCH, PARTIALS, RESULTS, ARRAYS = range(5)  # the bases
 # The frame holds a call's numbers and stored vectors. Before it are these cells.
 BAD_INDEX_CELL, BAD_SIZE_CELL = -1, -2
-BAD_INDEX = -1  # a status
+PATIENCE_CELL, ERROR_CELLS = (
+    -10,
+    -13,
+)  # work until the next look for Ctrl-C; three for what it raised
+BAD_INDEX, INTERRUPTED, OUT_OF_ROOM = -1, -2, -3  # statuses
 
 
 class Routine:
@@ -50,7 +54,7 @@ class Routine:
         return self.base(FRAME) + self.argument()
 
     def place(self, dtype: str = "f") -> Pointer:
-        return _element(self.base(self.argument()), self.argument(), dtype)
+        return element(self.base(self.argument()), self.argument(), dtype)
 
     def tile(self) -> Pointer:
         return (self.scratch + self.argument() + -1).load(Pointer)
@@ -66,15 +70,15 @@ class Routine:
             yield i, i.at_most(self.count - 1)
 
 
-def _element(start: Pointer, index: Int, dtype: str) -> Pointer:
+def element(start: Pointer, index: Int, dtype: str) -> Pointer:
     if dtype != "b":
         return start + index
     return start.renamed(start.function.pure(f"getelementptr i8, {start}, {index}"))
 
 
-def _read(start: Pointer, index: Int, dtype: str, lanes: int = 1) -> Real:
+def read(start: Pointer, index: Int, dtype: str, lanes: int = 1) -> Real:
     """`dtype` is NumPy's letter for float64, int64 or bool."""
-    function, at = start.function, _element(start, index, dtype)
+    function, at = start.function, element(start, index, dtype)
     if dtype == "b":
         octets = vector_of("i8", lanes)
         loaded = function.emit(f"load {octets}, {at}, align 1")
@@ -87,16 +91,16 @@ def _read(start: Pointer, index: Int, dtype: str, lanes: int = 1) -> Real:
 def load(r: Routine, dtype: str) -> None:
     """place, step, slot"""
     start, step, slot, function = r.place(dtype), r.argument(), r.slot(), r.function
-    start = _element(start, r.row * step, dtype)
+    start = element(start, r.row * step, dtype)
     with function.when(step.equals(1) & (r.count > r.lanes - 1)):
         if dtype == "f":
             (slot + -1).store(start)
         else:
             with function.loop(r.count, r.lanes) as i:
-                (slot + i).store(_read(start, i, dtype, r.lanes))
+                (slot + i).store(read(start, i, dtype, r.lanes))
         function.leave(0)
     for i, row in r.padded_rows():
-        (slot + i).store(_read(start, row * step, dtype))
+        (slot + i).store(read(start, row * step, dtype))
 
 
 def load_two(r: Routine) -> None:
@@ -143,7 +147,11 @@ def store(r: Routine, adds: bool) -> None:
 
 
 def _checked(r: Routine, at: Pointer, size: Int, index_dtype: str) -> Int:
-    """The index at `at`, counted from the start. If it is out of range, the routine ends."""
+    return checked_index(r, at.load(Int) if index_dtype == "i" else at.load(Real), size)
+
+
+def checked_index(r: Routine, given: Int | Real, size: Int) -> Int:
+    """The index, counted from the start. If it is out of range, the routine ends."""
     function = r.function
 
     def refuse(number: Real) -> None:
@@ -151,13 +159,10 @@ def _checked(r: Routine, at: Pointer, size: Int, index_dtype: str) -> Int:
         (r.base(FRAME) + BAD_SIZE_CELL).store(size)
         function.leave(BAD_INDEX)
 
-    if index_dtype == "i":
-        index = at.load(Int)
-    else:
-        number = at.load(Real)
-        with function.when(abs(number).compare("fcmp uge", 2.0**62)):  # or nan
-            refuse(number)
-        index = number.cast("fptosi", Int)
+    if isinstance(given, Real):
+        with function.when(abs(given).compare("fcmp uge", 2.0**62)):  # or nan
+            refuse(given)
+    index = given.cast("fptosi", Int) if isinstance(given, Real) else given
 
     def from_the_end() -> Int:
         with function.when((index + size).compare("icmp uge", size)):
@@ -172,7 +177,7 @@ def gather(r: Routine, dtype: str, index_dtype: str) -> None:
     start, step, size, indices = r.place(dtype), r.argument(), r.argument(), r.tile()
     slot = r.slot()
     with r.function.loop(r.count) as i:
-        (slot + i).store(_read(start, _checked(r, indices + i, size, index_dtype) * step, dtype))
+        (slot + i).store(read(start, _checked(r, indices + i, size, index_dtype) * step, dtype))
     with r.function.loop(r.lanes, start=r.count) as i:
         (slot + i).store((slot + (i - 1)).load(Real))
 
@@ -218,10 +223,27 @@ def combine(r: Routine, kind: str) -> None:
 def transfer(r: Routine, dtype: str, adds: bool) -> None:
     """place, place: one number, to the first from the second."""
     to, start = r.place(), r.place(dtype)
-    _put(to, _read(start, r.function.integer(0), dtype), adds)
+    _put(to, read(start, r.function.integer(0), dtype), adds)
 
 
 def guard(r: Routine) -> None:
     """cell, outcome"""
     truth = r.cell().load(Real).differs(0.0).cast("zext", Int)
     r.function.return_if(truth.compare("icmp ne", r.argument()), GUARD_FAILED)
+
+
+def count_work(r: Routine, work: int, between_looks: int) -> None:
+    """Now and then, let Python handle its signals. If a handler raises, the routine ends."""
+    function, frame = r.function, r.base(FRAME)
+    (frame + PATIENCE_CELL).store(left := frame[PATIENCE_CELL] - work)
+    is_due = function.external("i1", "llvm.expect.i1", left < 0, "i1 false")
+    with function.when(Mask(function, function.emit(is_due))):
+        (frame + PATIENCE_CELL).store(function.integer(between_looks))
+        lock = function.emit(function.external("i32", "PyGILState_Ensure"))
+        answer = function.emit(function.external("i32", "PyErr_CheckSignals"))
+        has_raised = Mask(function, function.emit(f"icmp ne i32 {answer}, 0"))
+        with function.when(has_raised):
+            cells = [frame + (ERROR_CELLS + i) for i in range(3)]
+            function.do(function.external("void", "PyErr_Fetch", *cells))
+        function.do(function.external("void", "PyGILState_Release", f"i32 {lock}"))
+        function.return_if(has_raised, INTERRUPTED)

@@ -12,27 +12,43 @@ from numpy.typing import NDArray
 
 from ...tape.structure import Floats, Structure
 from ...tracing.trace import collector_paused
+from ...tracing.vectors.loop import rules_within
 from ...tracing.vectors.moves import Move
+from ...tracing.vectors.turn import refuse_unless_it_fits
 from ..codegen.lowering import needs_python
 from ..codegen.machine import Target, address_of, allocate, current_target, entry_of
 from ..runtime.cores import available_threads
 from ..runtime.frames import Frames
 from ..runtime.objects import data_of
 from ..runtime.retry import Retrying
-from ..runtime.status import AT_A_POLE, GUARD_FAILED, NOT_FINITE, OK
+from ..runtime.status import AT_A_POLE, NOT_FINITE, OK
 from ..runtime.threads import ARGUMENTS, ThreadPool, with_pool
 from . import driver
-from .care import feeding_jumps, trouble_in, weaken_chains
-from .graph import behind, simplify
+from .care import Care, feeding_jumps, trouble_in, weaken_chains
+from .graph import VectorGraph, behind, simplify
 from .kernels import compile_routines
+from .loop_plans import LoopCall, plan_of
 from .program import VectorProgram, write_program
-from .routines import ARRAYS, BAD_INDEX, BAD_INDEX_CELL, BAD_SIZE_CELL, FRAME, RESULTS
+from .routines import (
+    ARRAYS,
+    BAD_INDEX,
+    BAD_INDEX_CELL,
+    BAD_SIZE_CELL,
+    ERROR_CELLS,
+    FRAME,
+    INTERRUPTED,
+    OUT_OF_ROOM,
+    RESULTS,
+)
 from .staging import make_plan
 from .unread import bound_unread
 
 _PERFORM, _TAKE_CHUNKS = (driver.perform, 1), (driver.take_chunks, 1)
 _HOLDING_THE_GIL = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
 _ANY_COUNT = 2**30
+# In numbers, for the history of a `while_loop`. What is never written takes no real memory.
+_FIRST_ROOM, _GROWTH = 2**21, 4
+_raise_again = ctypes.PYFUNCTYPE(None, *[ctypes.c_void_p] * 3)(("PyErr_Restore", ctypes.pythonapi))
 
 
 class Stages(Retrying):
@@ -50,22 +66,37 @@ class Stages(Retrying):
         dtypes: Sequence[np.dtype[Any]],
         n_unread: int = 0,
         at_ties: bool = False,
+        is_checked: bool = True,
     ) -> None:
+        self._room = _FIRST_ROOM
         letters = [np.dtype(dtype).kind for dtype in dtypes]
         self._compile = partial(
-            _Variant, structure, constants, outcomes, letters, n_unread, at_ties, current_target()
+            _Variant,
+            structure,
+            constants,
+            outcomes,
+            letters,
+            n_unread,
+            at_ties,
+            is_checked,
+            current_target(),
         )
-        self.compile(strong_zeros=False)
+        self.strong_zeros = not is_checked
+        self.compile(self.strong_zeros)
 
     def compile(self, strong_zeros: bool) -> None:
-        self.variant = self._compile(is_careful=strong_zeros)
+        self.variant = self._compile(is_careful=strong_zeros, room=self._room)
 
     def run(self, numbers: Floats, arrays: Sequence[NDArray[Any]]) -> tuple[int, Floats]:
         """The status, and the results end to end. `numbers` are the inputs and the live values."""
         variant = self.variant
         status, results = variant.run(numbers, arrays)
+        if status == OUT_OF_ROOM:
+            self._room = _GROWTH * variant.room
+            self.compile(self.strong_zeros)
+            return self.run(numbers, arrays)
         if status == NOT_FINITE and self.should_retry(not variant.has_short_cuts):
-            return self.variant.run(numbers, arrays)
+            return self.run(numbers, arrays)
         return status, results
 
 
@@ -78,12 +109,14 @@ class _Variant:
         dtypes: Sequence[str],
         n_unread: int,
         at_ties: bool,
+        is_checked: bool,
         target: Target,
         is_careful: bool,
+        room: int,
     ) -> None:
-        rules = set(structure.rules)
+        rules, self.room = set(structure.rules), room
         self.calls_python = any(
-            needs_python(x) for x in rules if not (isinstance(x, Move) or x.variadic)
+            needs_python(x) for x in rules_within(rules) if not (isinstance(x, Move) or x.variadic)
         )
         self.sizes = [
             (x.start, (x.length or 1) * (1 if dtypes[x.start] == "b" else 8))
@@ -91,17 +124,27 @@ class _Variant:
             if isinstance(x, Move) and x.kind == "source"
         ]
         with collector_paused():
-            graph = simplify(structure, constants, len(outcomes))
+            graph = simplify(structure, constants, len(outcomes), room)
             # A user's function must not be shown a nan that eager code would not show it.
-            may_hurry = not (is_careful or self.calls_python)
-            has_plain_chains = may_hurry and weaken_chains(graph)
-            self.bounds_unread = may_hurry and bound_unread(graph, n_unread)
-            self.has_short_cuts = self.bounds_unread or has_plain_chains
-            graph.results.append(trouble_in(graph, not has_plain_chains, at_ties))
+            care = Care(not (is_careful or self.calls_python), at_ties, room)
+            nodes = behind([*graph.results, *graph.guards])
+            hidden = feeding_jumps(nodes, graph.guards, past_sums=True)
+            has_plain_chains = care.may_hurry and weaken_chains(graph, hidden)
+            self.bounds_unread = care.may_hurry and bound_unread(graph, n_unread)
+            checked = graph if is_checked else VectorGraph([], [], [])
+            graph.results.append(trouble_in(checked, not has_plain_chains, at_ties))
             nodes = behind([*graph.results, *graph.guards])
             exact = feeding_jumps(nodes, graph.guards, past_sums=False)
+            loops = {
+                x: plan_of(LoopCall.of(x, hidden, exact, care)) for x in nodes if x.kind == "loop"
+            }
+            hurries = any(plan.has_plain_chains for plan in loops.values())
+            self.has_short_cuts = self.bounds_unread or has_plain_chains or hurries
             self.plan = make_plan(graph, outcomes, exact)
-            self.program = program = write_program(graph, self.plan, exact, dtypes, target.lanes)
+            program = write_program(graph, self.plan, exact, dtypes, target.lanes, loops)
+        if loops:
+            refuse_unless_it_fits(program.memory.size + program.memory.n_results)
+        self.program, self.result_lengths = program, [x.length for x in graph.results[:-1]]
         self.trouble = program.memory.cell(graph.results[-1])
         self.given = slice(
             program.memory.first_given, program.memory.first_given + len(graph.given)
@@ -149,9 +192,11 @@ class _Variant:
             if threads > 1:  # to name the same index every time
                 return self.run(numbers, arrays, alone=True)
             raise frame.index_error()
+        if status == INTERRUPTED:
+            _raise_again(*frame.integers[driver.HEADER + ERROR_CELLS :][:3])
         trouble = frame.cells.item(self.trouble)
         self.frames.append(frame)
-        if status == GUARD_FAILED or not trouble:
+        if status or not trouble:
             return status, results
         return AT_A_POLE if trouble > 0.0 else NOT_FINITE, results
 

@@ -10,21 +10,22 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ... import ops
+from ...tracing.vectors.moves import Move
 from ..codegen.lowering import needs_python
 from .costs import CHEAP_TO_REPEAT, FEW_VECTORS, weight_of
-from .graph import VectorGraph, VectorNode, are_disjoint, behind, by_order, work
+from .graph import IN_PLACE, VectorGraph, VectorNode, are_disjoint, behind, by_order, work
 
-_SCATTERED = ("place", "unit", "scatter")
+_SCATTERED = ("place", "unit", "scatter", "fold")
 
 
 class RowWrite(NamedTuple):
-    """`target[where] = term`, or `+=`. It writes at a range of rows, or at an index."""
+    """`target[where] = term`, or `+=`. It writes at a range of rows, an index or a fold."""
 
     target: VectorNode
-    where: range | VectorNode
+    where: range | VectorNode | Move
     term: VectorNode
     adds: bool = False
 
@@ -63,6 +64,7 @@ class Stage:
 class StagePlan:
     stages: list[Stage]
     zeroed: set[VectorNode]  # the stored vectors that must start as zeros
+    stored: list[VectorNode]
 
     def __str__(self) -> str:
         return "\n".join(
@@ -94,7 +96,7 @@ def make_plan(graph: VectorGraph, outcomes: Sequence[bool], exact: set[VectorNod
     for number, stage in enumerate(stages):
         for one in stage.passes.values():
             planner.fill(one, number)
-    return StagePlan(stages, planner.zeroed)
+    return StagePlan(stages, planner.zeroed, list(planner.stored))
 
 
 def _assemblies(
@@ -154,13 +156,16 @@ class _Planner:
     def add(self, node: VectorNode) -> None:
         ready, kind = self.ready, node.kind
         stage = max([ready[x] for x in node.operands], default=0)
-        if kind in ("pick", "entry", "gather"):
+        if kind in ("pick", "entry", "gather", "view"):
             stage = max(stage, self.store(node.operands[0]))
-        if kind in ("gather", "scatter") or (kind == "work" and needs_python(node.rule)):
+        if kind == "loop":
+            stage = max([stage, *[self.store(x) for x in node.operands if x.length]])
+        if kind in ("gather", "scatter", "loop") or (kind == "work" and needs_python(node.rule)):
             stage = max(stage, self.last_guard)  # it may raise where an earlier guard fails
         ready[node] = stage
-        if kind in ("source", "pick"):
-            self.stored[node] = stage
+        if kind in IN_PLACE or kind == "part":
+            if node.length:
+                self.stored[node] = stage
         elif kind in ("sum", "peak"):
             self.pass_at(stage, node.move.given).reductions.append(node)
             ready[node] += 1
@@ -178,14 +183,13 @@ class _Planner:
 
     def assemble(self, target: VectorNode) -> int:
         """Write each term when it is ready. This gives the stage at which all have been."""
-        groups: defaultdict[tuple[int, range | VectorNode, bool], list[VectorNode]] = defaultdict(
-            list
-        )
+        groups: defaultdict[tuple[int, Any, bool], list[VectorNode]] = defaultdict(list)
         for x in self.assemblies[target]:
-            where: range | VectorNode = range(target.length or 1)
+            where: Any = range(target.length or 1)
             term = x
             if x.kind in _SCATTERED and (x is target or not self.assemblies[x]):
-                term, where = x.operands[0], x.operands[1] if x.kind == "scatter" else x.rows
+                term, where = x.operands[0], x.rule if x.kind == "fold" else x.rows
+                where = x.operands[1] if x.kind == "scatter" else where
             groups[self.ready[x], where, bool(term.length)].append(term)
         ranges = [where for _, where, _ in groups if isinstance(where, range)]
         adds = len(ranges) < len(groups) or not are_disjoint(ranges)

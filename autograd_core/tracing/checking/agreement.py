@@ -16,7 +16,7 @@ from ...tape.structure import Floats
 from ...value import Value
 from ..recorder import Recorder
 from ..state.reach import Reach
-from ..vectors.replay import contents
+from ..vectors.replay import LoopRun, contents
 
 DISAGREES = "gives another answer on traced numbers than on floats, as a test of type may make it"
 DOUBLE_ROUNDING, _SINGLE_ROUNDING = 2.0**-50, 2.0**-21  # a few units in the last place
@@ -82,13 +82,19 @@ def _with_noise(
     outputs, arrays = [x for x in nodes if isinstance(x, Value)], getattr(recorder, "arrays", [])
     exact, random = contents(outputs, arrays), np.random.default_rng(seed)
 
-    def adjust(node: Value, held: Any) -> Any:
-        _, _, usual = next(exact)
-        rule = node._rule
-        if rule and set(rule.partials) == {flat} and rule.name != "stop_gradient":
-            return held if rule.name.startswith("peak") else usual
+    def rounded(held: Any) -> Any:
+        if isinstance(held, LoopRun):
+            return held
         may_be_an_index = (np.rint(held) == held) & (abs(held) < _LARGEST_INDEX)
         noise = random.standard_normal(np.shape(held) or None)
         return held * (1.0 + rounding * noise * ~may_be_an_index)
 
-    return np.asarray(recorder.gathered(nodes, contents(outputs, arrays, adjust=adjust)))
+    def adjust(node: Value, held: Any) -> Any:
+        _, _, usual = next(exact)
+        rule = node._rule
+        if rule and set(rule.partials) == {flat} and rule.name != "stop_gradient":
+            return held if rule.name.startswith(("peak", "loop")) else usual
+        return rounded(held)
+
+    walk = contents(outputs, arrays, adjust=adjust, noise=rounded)
+    return np.asarray(recorder.gathered(nodes, walk))

@@ -62,8 +62,8 @@ class TracedStep:
         return self._grads is not None
 
     @property
-    def has_drawn(self) -> bool:
-        return bool(self._draws)
+    def n_draws(self) -> int:
+        return len(self._draws)
 
     def refuse(self, what: str) -> NoReturn:
         report_escape(what, spoils=True)

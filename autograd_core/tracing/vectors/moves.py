@@ -8,8 +8,9 @@ same move, and its cotangent is its *transpose*:
     pick    <->  place      x[start::step]; those rows put back among zeros
     gather  <->  scatter    x[index]; rows added into zeros at index
     entry   <->  unit       x[i]; one number put among zeros
+    view    <->  fold       x seen with other strides, as in broadcasting; rows added into zeros so
 
-`source` and `peak` have no derivative.
+`source` and `peak` have no derivative. For `loop` and `part`, see loop.py.
 """
 
 from __future__ import annotations
@@ -23,9 +24,12 @@ from ...rule import Primitive, flat
 from ...tape.structure import Structure
 
 Kind = Literal[
-    "source", "peak", "spread", "sum", "pick", "place", "gather", "scatter", "entry", "unit"
-]
+    "source", "peak", "spread", "sum", "pick", "place", "gather", "scatter", "entry", "unit",
+    "view", "fold", "loop", "part",
+]  # fmt: skip
+Grid = tuple[tuple[int, int], ...]  # each axis's size and stride, outermost first
 _PAIRS: dict[Kind, Kind] = {"spread": "sum", "pick": "place", "gather": "scatter", "entry": "unit"}
+_PAIRS["view"] = "fold"
 _TRANSPOSES = _PAIRS | {b: a for a, b in _PAIRS.items()}
 
 
@@ -36,6 +40,7 @@ class Move(Primitive):
     length: int | None = None  # of its result
     start: int = 0  # for `entry` and `unit`, the position; for `source`, which array
     step: int = 1
+    grid: Grid = ()
 
     @property
     def is_linear(self) -> bool:
@@ -44,7 +49,8 @@ class Move(Primitive):
     @property
     def transpose(self) -> Move:
         """It takes the cotangent, and the same index if there is one."""
-        return move(_TRANSPOSES[self.kind], self.length, self.given, self.start, self.step)
+        kind = _TRANSPOSES[self.kind]
+        return move(kind, self.length, self.given, self.start, self.step, self.grid)
 
 
 def _first(*operands: float) -> float:
@@ -56,29 +62,39 @@ def _one(*operands_and_output: Any) -> float:
 
 
 @lru_cache(maxsize=100_000)
-def _move(kind: Kind, given: int | None, length: int | None, start: int, step: int) -> Move:
+def _move(
+    kind: Kind, given: int | None, length: int | None, start: int, step: int, grid: Grid
+) -> Move:
     partials = {"source": (), "peak": (flat,), "gather": (_one, flat), "scatter": (_one, flat)}
     name = f"{kind}[{given or ''}>{length or ''}" + f", {start}:{step}" * ((start, step) != (0, 1))
-    forms = (None,) * 5
+    name, forms = name + f", {grid}" * bool(grid) + "]", (None,) * 5
     return Move(
-        name + "]", _first, partials.get(kind, (_one,)), *forms, kind, given, length, start, step
+        name, _first, partials.get(kind, (_one,)), *forms, kind, given, length, start, step, grid
     )
 
 
-def move(kind: Kind, given: int | None, length: int | None, start: int = 0, step: int = 1) -> Move:
+def move(
+    kind: Kind,
+    given: int | None,
+    length: int | None,
+    start: int = 0,
+    step: int = 1,
+    grid: Grid = (),
+) -> Move:
     """Equal moves are one object, so that equal tapes compare equal.
 
     `pick` and `place` stay in range, and `step` may be negative. The index of `gather` and
     `scatter` is a second operand, as long as the gathered rows: it counts from the end if it is
     negative, and is an `IndexError` if it is out of range. `peak` is the largest row, or nan if
     there is one. `source` has no operand: it is one of `Rolling.arrays`, read as floats.
+    The rows of a `view` go through its `grid` in C's order, from `start`.
     """
-    return _move(kind, given, length, start, step)
+    return _move(kind, given, length, start, step, grid)
 
 
-def lengths_of(structure: Structure) -> list[int | None]:
+def lengths_of(structure: Structure, of_inputs: Sequence[int | None] = ()) -> list[int | None]:
     """For each slot, its number of rows, or None if it is one number."""
-    lengths: list[int | None] = [None] * structure.first_step
+    lengths = [*of_inputs, *[None] * (structure.first_step - len(of_inputs))]
     for _, rule, operands in structure.steps():
         lengths.append(length_after(rule, [lengths[x] for x in operands]))
     return lengths

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from numpy.typing import NDArray
 
@@ -16,10 +16,12 @@ from ...support.observer import current_observer, observed_by
 from ...support.vectors import StandIn
 from ...value import Value, record
 from ..recorder import MAX_OPERATIONS, Recorder, Retrace
+from .loop import Loop
 from .moves import Move, length_after, move
-from .replay import contents
+from .replay import contents, cut_short
 
 SHORTEST = 1000  # an array is long if one of its axes has this many entries
+# Only while `shortest` is SHORTEST do wide arrays stay rolled too. One less is the first fallback.
 SLOW_ROWS = 10_000  # unrolling this many takes a second or so
 _FIRST_LOOK = 50_000  # operands
 NEVER = sys.maxsize  # in place of SHORTEST, so that no array is
@@ -28,9 +30,25 @@ NEVER = sys.maxsize  # in place of SHORTEST, so that no array is
 class Unroll(Retrace):
     """Arrays of up to `length` rows must be traced number by number, because of `cause`."""
 
-    def __init__(self, length: int, cause: str) -> None:
+    def __init__(self, length: int, cause: str, is_wide: bool = False) -> None:
         super().__init__(length, cause)
-        self.length, self.cause = length, cause
+        self.length, self.cause, self.is_wide = length, cause, is_wide
+
+
+class UnrollLoop(Retrace):
+    """A `scan` or `while_loop` must be traced as the Python loop. `advice` is for a warning."""
+
+    def __init__(self, loop: Hashable, advice: str | None = None) -> None:
+        super().__init__(loop, advice)
+        self.loop, self.advice = loop, advice
+
+
+EVERY_LOOP = "every loop"
+_BRANCHES = (
+    "a loop's body branches on a traced number at {}, so jit traces every turn, which is slow. "
+    "autograd_core.where(condition, a, b) makes the choice inside a rolled loop, and "
+    "autograd_core.take(table, index) a look-up."
+)
 
 
 class NeedsNumbers(Retrace):
@@ -44,9 +62,21 @@ class Rolling(Recorder):
     tracing takes no longer for more rows.
     """
 
-    __slots__ = ("_guessed", "arrays", "is_exact", "lengths", "memo", "overlooked", "shortest")
+    __slots__ = (
+        *("_guessed", "arrays", "is_exact", "lengths", "memo", "overlooked", "shortest"),
+        *(
+            "_loop_nodes",
+            "has_wide_arrays",
+            "open_turns",
+            "python_loops",
+            "rolled_loops",
+            "turn_of",
+        ),
+    )
 
-    def __init__(self, shortest: int, is_exact: bool = False) -> None:
+    def __init__(
+        self, shortest: int, is_exact: bool = False, python_loops: Container[Hashable] = ()
+    ) -> None:
         super().__init__()
         self.shortest, self.is_exact = shortest, is_exact
         self.arrays: list[NDArray[Any]] = []  # flat and contiguous: float64, int64 or bool
@@ -54,7 +84,12 @@ class Rolling(Recorder):
         self.memo: dict[Any, Any] = {}  # for the stand-ins' own use
         self._guessed: set[int] = set()
         self.overlooked: Unroll | None = None  # a long array that no hook of ours was shown
-        self.checkpoint = _FIRST_LOOK
+        self.checkpoint, self.has_wide_arrays = _FIRST_LOOK, False
+        self.python_loops, self.rolled_loops = python_loops, set[Hashable]()
+        # A turn that is being recorded is known by the serial number at which it began.
+        self.open_turns: dict[int, Hashable] = {}
+        self.turn_of: dict[int, int] = {}  # for each node that follows from a turn, the innermost
+        self._loop_nodes: set[int] = set()
 
     def take_stock(self) -> None:
         """NumPy does not consult us in `X.dot(p)`, nor about a plain array of objects."""
@@ -82,16 +117,27 @@ class Rolling(Recorder):
 
     def moved(self, rule: Move, *operands: Value | float) -> Value:
         """Apply a move. A float, in place of a vector, is the same in every row."""
-        if type(self) is not _Tracking:  # until now there was nothing to track
-            self.__class__ = _Tracking
+        self.begin_tracking()
+        if rule.kind == "loop":
+            self._loop_nodes.add((node := self.repeat(rule, operands))._serial)
+            if self.open_turns and cast(Loop, rule).course.is_while:  # its stacks cannot be shared
+                self.turn_of[node._serial] = max(self.open_turns)
+            return node
         node = record(rule, operands)
-        if rule.length is None:
+        if rule.length is None and node._serial not in self.turn_of:
             if self.is_exact:
-                walk = contents([node], self.arrays, lambda x: x._serial not in self.lengths)
+                walk = contents([node], self.arrays, self._is_known)
                 node._number = deque(walk, maxlen=1)[0][2]
             else:
                 self._guessed.add(node._serial)
         return node
+
+    def begin_tracking(self) -> None:
+        self.__class__ = _Tracking
+
+    def _is_known(self, node: Value) -> bool:
+        serial = node._serial
+        return not (serial in self.lengths or serial in self._guessed or serial in self._loop_nodes)
 
     @contextmanager
     def summing_together(self) -> Iterator[None]:
@@ -102,12 +148,16 @@ class Rolling(Recorder):
         finally:
             self.is_exact = is_exact
         if is_exact:
+            self._guessed -= self._loop_nodes
             guessed = [x for x in self.made[first:] if x._serial in self._guessed]
-            unknown = self._guessed | self.lengths.keys()
-            for node, _, held in contents(guessed, self.arrays, lambda x: x._serial not in unknown):
+            for node, _, held in contents(guessed, self.arrays, self._is_known):
                 if node._serial in self._guessed:
                     node._number = held
             self._guessed.clear()
+
+    def is_blind_to(self, node: Value) -> bool:
+        is_guess = bool(self.rolled_loops) and node._serial in self._guessed
+        return is_guess or node._serial in self.turn_of
 
     def is_float(self, node: Value) -> bool:
         if node._serial in self._guessed:
@@ -126,10 +176,10 @@ class Rolling(Recorder):
         """A vector gives all its rows."""
         if not self.has_rolled:
             return super().numbers(nodes)
-        unknown = self._guessed | self.lengths.keys()
         outputs = [x for x in nodes if isinstance(x, Value)]
-        walk = contents(outputs, self.arrays, lambda x: x._serial not in unknown)
-        return self.gathered(nodes, walk)
+        if cut_short.get() is not None:  # what is known is for all the turns
+            return self.gathered(nodes, contents(outputs, self.arrays))
+        return self.gathered(nodes, contents(outputs, self.arrays, self._is_known))
 
     @property
     def has_rolled(self) -> bool:
@@ -153,12 +203,19 @@ class _Tracking(Rolling):
         super().add(node, operands)
         serials = [x._serial for x in operands if isinstance(x, Value)]
         rule: Primitive = node._rule  # type: ignore[assignment]
+        turn = self.turn_of and max([self.turn_of.get(x, 0) for x in serials], default=0)
+        if turn:
+            self.turn_of[node._serial] = turn
+            if turn not in self.open_turns:  # a number has got out of a body, by a way unseen
+                raise UnrollLoop(EVERY_LOOP)
         if length := length_after(rule, list(map(self.lengths.get, serials))):
             self.lengths[node._serial] = length
-        elif not self._guessed.isdisjoint(serials):
+        elif not (turn or self._guessed.isdisjoint(serials)):
             self._guessed.add(node._serial)
 
     def add_guard(self, condition: Value, outcome: bool) -> None:
+        if turn := self.turn_of.get(condition._serial):
+            raise UnrollLoop(self.open_turns.get(turn, EVERY_LOOP), _BRANCHES.format(user_line()))
         if length := self.length_of(condition):
             self.unroll(length, "a branch on each entry")
         if condition._serial in self._guessed:
@@ -168,7 +225,7 @@ class _Tracking(Rolling):
     def add_check(self, condition: Value) -> None:
         if length := self.length_of(condition):
             condition = self.moved(move("sum", length, None), 1.0 - condition) == 0.0  # type: ignore[assignment]
-            if self.is_exact and not condition._number:
+            if self.is_exact and not (condition._number or self.is_blind_to(condition)):
                 self.unroll(length, "an entry that is refused")
         super().add_check(condition)
 

@@ -1,0 +1,1 @@
+"""ODE solvers and quadrature, written in plain Python on `scan` and `while_loop`."""
