@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from . import integrate, linalg, stats
+from . import linalg, stats
 from .arrays import choices, curves, orderings, statistics, vectors  # noqa: F401 (they register)
 from .arrays.broadcasting import install_protocols
 from .arrays.lookup import take
@@ -70,6 +70,7 @@ from .value import Value
 
 # Loaded on first use, so that a script which only trains or differentiates starts sooner.
 if TYPE_CHECKING:
+    from . import integrate
     from .calculus.checking.check import check_grad
     from .compiling.compiled import jit
     from .show.diagnosis import diagnose
@@ -80,6 +81,7 @@ if TYPE_CHECKING:
     from .show.solutions.marking import mark
 _ON_FIRST_USE = {
     "check_grad": ".calculus.checking.check",
+    "integrate": ".integrate",
     "jit": ".compiling.compiled",
     "diagnose": ".show.diagnosis",
     "draw": ".show.pictures.drawing",

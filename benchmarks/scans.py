@@ -126,7 +126,7 @@ def mixture(lib: Any, means: Any, X: Any) -> Any:
 
 
 def contest(f: Any, *args: Any, kind: str = "grad", **tuned: Callable[..., Any]) -> Contest:
-    """JAX's forms are `f` and the `tuned` ones, each as it is and with its loop unrolled a little."""
+    """JAX's forms are `f` and the `tuned` ones, each also with its loop unrolled a little."""
     ours, forms = ag.jit(getattr(ag, kind)(partial(f, OURS))), {}
     for name, form in {"as written": f, **tuned}.items():
         for unroll in (1, 4) if "scan" in f.__code__.co_names else (1,):

@@ -161,7 +161,8 @@ PACKAGES = ("autograd_core", "nn")
 ASSEMBLERS = {f"{package}.__init__" for package in PACKAGES}
 ENGINE = {f"autograd_core.{name}" for name in ("ops", "rule", "value", "backward", "functions")}
 # Users import these by name, so they sit at the top level although they build on its folders.
-ENTRY_POINTS = {f"autograd_core.{name}" for name in ("linalg", "stats", "testing")} | {"nn.demo"}
+BESIDE = {"linalg": "arrays", "stats": "arrays", "integrate": "calculus", "testing": "calculus"}
+ENTRY_POINTS = {f"autograd_core.{name}" for name in BESIDE} | {"nn.demo"}
 
 
 def folder_of(module):
@@ -221,7 +222,6 @@ def test_no_class_name_has_two_meanings():
 def test_imports_run_down_the_house_in_the_picture():
     floors = re.findall(r'"bold" fill="#1c2733">(\w+)/<', (ROOT / "docs/house.svg").read_text())
     floors.insert(floors.index("support"), "the engine")
-    beside = {"linalg": "arrays", "stats": "arrays", "testing": "calculus"}
 
     def floor(module):
         package, name, *_ = module.split(".")
@@ -230,7 +230,7 @@ def test_imports_run_down_the_house_in_the_picture():
             if package == "nn"
             else "the engine"
             if module in ENGINE
-            else beside.get(name, name)
+            else BESIDE.get(name, name)
         )
 
     graph = import_graph()

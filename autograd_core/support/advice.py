@@ -54,7 +54,7 @@ _REPLACEMENTS = {
     r"scipy\.optimize\.": "For a minimum, use autograd_core.root(grad(f), guess).",
     r"scipy\.integrate\.(solve_ivp|odeint)": "Use autograd_core.integrate.solve_ivp(fun, t_span, "
     "y0, t_eval=...), whose fun takes (t, y).",
-    r"scipy\.integrate\.": "Use autograd_core.integrate.quad(f, a, b), or np.trapezoid for samples.",
+    r"scipy\.integrate\.": "Use autograd_core.integrate.quad(f, a, b), or np.trapezoid on samples.",
     r"scipy\.special\.(logsumexp|softmax|log_softmax)": "Use autograd_core.logsumexp(x): a softmax "
     "is np.exp(x - logsumexp(x)).",
     r"scipy\.interpolate\.": "Use np.interp.",

@@ -58,13 +58,13 @@ def answer(function: Any, arguments: Any, options: dict[str, Any], name: str = "
         return plain_floats.answer_on_floats(function, arguments, given)
     for stand_in in stand_ins:
         stand_in._require_its_trace()
-    handlers = []
+    handlers: list[Callable[..., Any]] = []
     if stand_ins or (function in _FIRST_STARTERS and _may_grow(given)):
         handlers += _FIRST.get(function, ())
     if function in HANDLERS and (stand_ins or (function in _STARTERS and _should_start(given))):
-        has_blocks = any(x._is_block for x in stand_ins)
+        has_slabs = any(x._is_slab for x in stand_ins)
         handlers.append(
-            partial(_on_narrowed, HANDLERS[function]) if has_blocks else HANDLERS[function]
+            partial(_on_narrowed, HANDLERS[function]) if has_slabs else HANDLERS[function]
         )
     for handler in handlers:
         kept = memory()
@@ -75,9 +75,8 @@ def answer(function: Any, arguments: Any, options: dict[str, Any], name: str = "
         except TraceTooLarge:
             raise
         except Exception:
-            if (
-                was_busy and handler is handlers[-1]
-            ):  # the outer call is the one that the user wrote
+            # The outer call is the one that the user wrote.
+            if was_busy and handler is handlers[-1]:
                 raise
         finally:
             kept.is_busy = was_busy
@@ -90,7 +89,7 @@ def _on_narrowed(handler: Callable[..., Any], *arguments: Any, **options: Any) -
     def narrowed(thing: Any) -> Any:
         if type(thing) in (list, tuple):
             return type(thing)(map(narrowed, thing))
-        return thing._narrowed() if getattr(type(thing), "_is_block", False) else thing
+        return thing._narrowed() if getattr(type(thing), "_is_slab", False) else thing
 
     return handler(*narrowed(arguments), **{name: narrowed(x) for name, x in options.items()})
 

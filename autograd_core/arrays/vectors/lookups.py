@@ -12,11 +12,11 @@ from ... import ops
 from ...value import Value
 from ..lookup import take
 from ..rounding import floor
-from .blocks import as_block, stand_in_for
 from .dispatch import rolls_first
 from .indexing import ALL, parts_of
 from .lifting import entries, lifted, operand, unrolled
 from .single import FEW, FLOAT, check, gather, need, trace
+from .slabs import as_slab, stand_in_for
 from .standin import Rolled
 
 _MOST_CHOICES = 16  # among so few rows, choosing is quicker than reading memory
@@ -31,16 +31,16 @@ def _take(table: Any, index: Any) -> Any:
     need(_varies(index) and isinstance(table, np.ndarray))
     count, shape = len(table := operand(table)), table.shape[1:]
     need(isinstance(table, Rolled) or count > _MOST_CHOICES)
-    block, width = as_block(table), math.prod(shape)
+    slab, width = as_slab(table), math.prod(shape)
     is_inside = ops.minimum(ops.less_equal(-count, index), ops.less(index, count))
     check(is_valid := ops.minimum(is_inside, ops.equal(floor(index), index)))
     # A negative position counts from the end here too.
     positions = lifted(np.arange(width, dtype=FLOAT)) + width * ops.select(is_valid, index, 0.0)
-    row = gather(block.flat_node(), table.size, positions._row[0], width)
+    row = gather(slab.flat_node(), table.size, positions._row[0], width)
     if width > FEW:
-        return stand_in_for(row, shape, block._kind, tuple(range(len(shape))))
-    flat = stand_in_for(row, (width,), block._kind, (0,))
-    return unrolled(entries(flat, range(width)).reshape(shape), block._kind)
+        return stand_in_for(row, shape, slab._kind, tuple(range(len(shape))))
+    flat = stand_in_for(row, (width,), slab._kind, (0,))
+    return unrolled(entries(flat, range(width)).reshape(shape), slab._kind)
 
 
 @rolls_first(operator.getitem, starts=True)

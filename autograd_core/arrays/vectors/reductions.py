@@ -76,7 +76,7 @@ def _sum_across(lane: Lane, length: int) -> Any:
 def _sum(
     a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, **more: Any
 ) -> Any:
-    if getattr(a, "_is_block", False):
+    if getattr(a, "_is_slab", False):
         return np.sum(a, axis, dtype, keepdims=keepdims, **more)
     a = lifted(a)
     if "where" in more:

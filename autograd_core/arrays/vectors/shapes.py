@@ -96,7 +96,7 @@ def _broadcast_to(array: Any, shape: Any) -> Any:
 def _concatenate(arrays: Any, axis: int = 0) -> Any:
     need(type(arrays) in (list, tuple))
     pieces = list(map(operand, arrays))
-    if any(getattr(x, "_is_block", False) for x in pieces):
+    if any(getattr(x, "_is_slab", False) for x in pieces):
         return np.concatenate(pieces, axis)
     kind, axis = np.result_type(*map(kind_of, pieces)), normalize_axis_index(axis, pieces[0].ndim)
     need(kind in (FLOAT, INTEGER, BOOL))
@@ -155,7 +155,7 @@ def _append(arr: Any, values: Any, axis: Any = None) -> Any:
 
 def cut(a: Any, axis: int, start: int | None, stop: int | None) -> Any:
     parts = [slice(start, stop) if i == axis else ALL for i in range(a.ndim)]
-    return a[tuple(parts)] if a._is_block else view(a, parts)
+    return a[tuple(parts)] if a._is_slab else view(a, parts)
 
 
 @rolls(np.roll)
@@ -164,7 +164,7 @@ def _roll(a: Any, shift: int, axis: Any = None) -> Any:
     axis = normalize_axis_index(axis or 0, a.ndim)
     if not (split := -shift % a.shape[axis]):
         return a.copy()
-    if axis != a._axis and not a._is_block:
+    if axis != a._axis and not a._is_slab:
         return a._like(np.roll(a._row, shift, axis))
     return _concatenate([cut(a, axis, split, None), cut(a, axis, None, split)], axis)
 

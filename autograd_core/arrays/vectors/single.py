@@ -109,7 +109,7 @@ def as_vector(number: Any) -> Any:
     return number
 
 
-def moved(kind: Kind, x: Any, given: int | None, length: int | None, *where: int) -> Value:
+def moved(kind: Kind, x: Any, given: int | None, length: int | None, *where: Any) -> Value:
     rule = move(kind, given, length, *where)
     key = rule, x._serial if isinstance(x, Value) else repr(x)
     node: Value = once(key, lambda: trace().moved(rule, x))

@@ -15,13 +15,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...support.elementwise import elementwise
+from ...support.sizes import MAX_ENTRIES
 from ...tracing.vectors import rolling
 from . import composites, functions, products, reductions, shapes, ufuncs  # noqa: F401
-from .blocks import WIDE, Block, Order, as_block, order_by_size, order_of_axes, stand_in_for
 from .dispatch import HANDLERS, rolls_first
 from .indexing import count_read, parts_of
 from .lifting import kind_of, operand, unrolled
 from .single import BOOL, FEW, FLOAT, entry, gather, is_whole, need, objects, overlaid, trace
+from .slabs import WIDE, Order, Slab, as_slab, order_by_size, order_of_axes, stand_in_for
 from .standin import Rolled
 
 _WIDEST_ROW = 1024  # beside a long axis, fewer entries than this are quicker spelled out
@@ -33,8 +34,9 @@ def rolls_by_size() -> bool:
 
 
 def _need_width(arrays: Sequence[Any], shape: Sequence[int], is_product: bool = False) -> None:
-    """Go on only if work of this shape is best done on blocks."""
-    if any(type(x) is Block for x in arrays):
+    """Go on only if work of this shape is best done on slabs."""
+    need(math.prod(shape) <= MAX_ENTRIES)
+    if any(type(x) is Slab for x in arrays):
         return
     *_, second, longest = sorted([1, 1, *shape])
     size, largest = math.prod(shape), max(x.size for x in arrays)
@@ -54,7 +56,7 @@ def _order_for(arrays: Sequence[Any], shape: tuple[int, ...]) -> Order:
     """That of an operand, unless broadcasting would then work along a short axis."""
     is_broadcast = any(x.size not in (1, math.prod(shape)) for x in arrays)
     for array in arrays:
-        if type(array) is Block and array.shape == shape:
+        if type(array) is Slab and array.shape == shape:
             if shape[(order := order_of_axes(array))[-1]] >= _LANES or not is_broadcast:
                 return order
     return order_by_size(shape)
@@ -69,8 +71,8 @@ def _entrywise(function: Callable[..., Any], *things: Any, is_product: bool = Fa
     def flat(thing: Any) -> Any:
         if thing is None or not operand(thing).ndim:
             return thing
-        block = as_block(thing)
-        return stand_in_for(block.vector(shape, order), (size,), block._kind, (0,))
+        slab = as_slab(thing)
+        return stand_in_for(slab.vector(shape, order), (size,), slab._kind, (0,))
 
     result = function(*map(flat, things))
     return stand_in_for(result._row[0], shape, result._kind, order)
@@ -80,12 +82,12 @@ def _entrywise(function: Callable[..., Any], *things: Any, is_product: bool = Fa
 def _ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **options: Any) -> Any:
     if out is not None:
         (target,) = out
-        need(type(target) is Block)
+        need(type(target) is Slab)
         target[...] = _ufunc(ufunc, method, *inputs, **options)
         return target
     if method == "reduce":
         need(ufunc is np.add)
-        return _sum(*inputs, **{"axis": 0} | options)
+        return _sum(*inputs, axis=options.pop("axis", 0), **options)
     need(method in ("__call__", "outer") and not options)
     if ufunc is np.matmul:
         return _matmul(*inputs)
@@ -105,6 +107,7 @@ def _with_settings(function: Any, a: Any, *settings: Any, **options: Any) -> Any
     return _entrywise(lambda flat: HANDLERS[function](flat, *settings, **options), a)
 
 
+_function: Any
 for _function in (np.where, np.clip):
     rolls_first(_function, starts=True)(partial(_entrywise, HANDLERS[_function]))
 for _function in (np.copy, np.astype, np.round, np.around, np.nan_to_num, np.sinc, np.full_like):
@@ -115,7 +118,7 @@ for _function in (np.zeros_like, np.ones_like, np.empty_like):
 
 @rolls_first(np.sum)
 def _sum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    need(type(a) is Block)
+    need(type(a) is Slab)
     axes, order = (
         normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim),
         order_of_axes(a),
@@ -125,7 +128,7 @@ def _sum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False)
         whole = np.sum(stand_in_for(vector, (a.size,), a._kind, (0,)), None, dtype, keepdims=True)
         return whole.reshape([n for i, n in enumerate(kept) if keepdims or i not in axes])[()]
     need(not is_whole(a._kind) and (dtype is None or np.dtype(dtype) == FLOAT))
-    blank = Block.holding(0.0, kept, FLOAT, order)
+    blank = Slab.holding(0.0, kept, FLOAT, order)
     sums = blank.through(np.broadcast_to(blank._outline, a.shape)).placed(vector, order)
     kind = FLOAT if a._kind == FLOAT or dtype is not None else np.int64
     if not keepdims:
@@ -145,13 +148,13 @@ def _contracted(arrays: Sequence[Any], terms: Sequence[str], result: str) -> Any
     letters = [*result, *[x for x in sizes if x not in result]]
     _need_width(arrays, [sizes[x] for x in letters], is_product=True)
     factors = []
-    for term, block in zip(terms, map(as_block, arrays), strict=True):
-        need(len(set(term)) == len(term) and block.shape == tuple([sizes[x] for x in term]))
-        outline = block._outline.transpose([term.index(x) for x in letters if x in term])
+    for term, slab in zip(terms, map(as_slab, arrays), strict=True):
+        need(len(set(term)) == len(term) and slab.shape == tuple([sizes[x] for x in term]))
+        outline = slab._outline.transpose([term.index(x) for x in letters if x in term])
         factors.append(
-            block.through(outline[(*[slice(None) if x in term else None for x in letters], ...)])
+            slab.through(outline[(*[slice(None) if x in term else None for x in letters], ...)])
         )
-    product = as_block(reduce(operator.mul, factors))
+    product = as_slab(reduce(operator.mul, factors))
     return _sum(product, tuple(range(len(result), len(letters))))
 
 
@@ -182,7 +185,7 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
 
 
 def _viewed(function: Any, a: Any, *arguments: Any, **options: Any) -> Any:
-    need(type(a) is Block)
+    need(type(a) is Slab)
     return a.through(function(a._outline, *arguments, **options))
 
 
@@ -196,10 +199,10 @@ for _function in (np.broadcast_to, np.diagonal):
 def _reshape(a: Any, shape: Any, order: str = "C") -> Any:
     shape = np.broadcast_to(0, a.shape).reshape(shape).shape
     need(order == "C")
-    if type(a) is Block and [n for n in shape if n > 1] == [n for n in a.shape if n > 1]:
+    if type(a) is Slab and [n for n in shape if n > 1] == [n for n in a.shape if n > 1]:
         return a.through(a._outline.reshape(shape))
     is_wide = rolls_by_size() and sum(n > 1 for n in shape) > 1 and max(shape) < trace().shortest
-    need(type(a) is Block or (is_wide and a.size > FEW))
+    need(type(a) is Slab or (is_wide and a.size > FEW))
     result = stand_in_for(a.flat_node(), shape, a._kind, tuple(range(len(shape))))
     # Whether NumPy gives a view depends on a layout that we do not track.
     a._storage.root.is_frozen = result._storage.is_frozen = True
@@ -211,15 +214,15 @@ rolls_first(np.ravel)(lambda a: _reshape(a, -1))
 
 def _rearranged(function: Any, a: Any, *arguments: Any, **options: Any) -> Any:
     """A copy of some entries, in any arrangement. NumPy says which, from their positions."""
-    need(type(a) is Block)
-    positions = np.arange(a._cells_held.length)
+    need(type(a) is Slab)
+    positions = np.arange(a._slab_cells.length)
     start, strides = 8 * a._grid(a._outline)[0], np.multiply(a._outline.strides, 8)
     chosen = function(
         np.ndarray(a.shape, np.int64, positions, start, strides), *arguments, **options
     )
     need(chosen.ndim and chosen.size > 1)
     index = trace().source(chosen.flatten())
-    vector = gather(a._cells_held.vector, len(positions), index, chosen.size)
+    vector = gather(a._slab_cells.vector, len(positions), index, chosen.size)
     return stand_in_for(vector, chosen.shape, a._kind, tuple(range(chosen.ndim)))
 
 
@@ -229,7 +232,7 @@ for _function in (np.tile, np.repeat):
 
 @rolls_first(operator.getitem)
 def _getitem(a: Any, index: Any) -> Any:
-    need(type(a) is Block)
+    need(type(a) is Slab)
     parts = index if type(index) is tuple else (index,)
     if any(isinstance(x, np.ndarray | list) for x in parts):
         need(all(type(x) is np.ndarray for x in parts if isinstance(x, np.ndarray)))
@@ -245,49 +248,53 @@ def _getitem(a: Any, index: Any) -> Any:
 
 @rolls_first(operator.setitem)
 def _setitem(a: Any, index: Any, item: Any) -> None:
-    need(type(a) is Block and np.can_cast(kind_of(operand(item)), a._kind))
+    need(type(a) is Slab and np.can_cast(kind_of(operand(item)), a._kind))
     if isinstance(index, np.ndarray) and index.dtype == BOOL:
         need(index.shape == a.shape and operand(item).ndim == 0)
         index, item = ..., np.where(index, item, a)
     need(not any(isinstance(x, np.ndarray) for x in parts_of(index, a.ndim)))
     if 100 * (target := a.seen(tuple(parts_of(index, a.ndim)))).size < a.size:
         count_read(a)
-    target.assign(as_block(item))
+    target.assign(as_slab(item))
 
 
 @rolls_first(np.fill_diagonal)
 def _fill_diagonal(a: Any, val: Any) -> None:
-    need(type(a) is Block and a.ndim == 2 and operand(val).ndim == 0)
-    a[np.eye(*a.shape, dtype=bool)] = val
+    need(type(a) is Slab and a.ndim == 2 and operand(val).ndim == 0)
+    a[np.eye(*a.shape) == 1.0] = val
 
 
 @rolls_first(np.concatenate)
 def _concatenate(arrays: Any, axis: int = 0) -> Any:
     pieces = [x for x in map(operand, arrays) if x.size]
-    model = max([x for x in pieces if type(x) is Block], key=lambda x: x.size)
+    model = max([x for x in pieces if type(x) is Slab], key=lambda x: x.size)
     axis, order = normalize_axis_index(axis, model.ndim), order_of_axes(model)
     need(len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in pieces}) == 1)
     need((kind := np.result_type(*map(kind_of, pieces))) in (FLOAT, BOOL))
     shape = (*model.shape[:axis], sum(x.shape[axis] for x in pieces), *model.shape[axis + 1 :])
-    blank, start, parts = Block.holding(0.0, shape, kind, order), 0, []
+    blank, start, parts = Slab.holding(0.0, shape, kind, order), 0, []
     for piece in pieces:
         span = slice(start, start := start + piece.shape[axis])
         where = blank.seen((*[slice(None)] * axis, span))
-        parts.append(where.placed(as_block(piece).vector(piece.shape, order), order))
+        parts.append(where.placed(as_slab(piece).vector(piece.shape, order), order))
     return stand_in_for(overlaid(parts), shape, kind, order)
 
 
-def _on_blocks(handler: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+def _on_slabs(handler: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     need(
         any(
-            type(x) is Block
+            type(x) is Slab
             for x in (arguments[0] if type(arguments[0]) in (list, tuple) else arguments)
         )
     )
     return handler(*arguments, **options)
 
 
-# These are written with the functions above, and so serve blocks as they are.
+def _below(matrix: Any, diagonal: int) -> Any:
+    return np.tri(matrix.shape[-2], matrix.shape[-1], diagonal, bool)
+
+
+# These are written with the functions above, and so serve slabs as they are.
 _COMPOSITES: dict[Any, Callable[..., Any]] = {
     **{
         x: HANDLERS[x]
@@ -295,10 +302,10 @@ _COMPOSITES: dict[Any, Callable[..., Any]] = {
     },
     **{x: HANDLERS[x] for x in (np.nansum, np.nanmean, np.diff, np.roll, np.pad, np.gradient)},
     **{x: HANDLERS[x] for x in (np.stack, np.vstack, np.hstack, np.isclose, np.atleast_2d)},
-    np.triu: lambda m, k=0: np.where(np.tri(*m.shape[-2:], k - 1, bool), m._kind.type(0), m),
-    np.tril: lambda m, k=0: np.where(np.tri(*m.shape[-2:], k, bool), m, m._kind.type(0)),
+    np.triu: lambda m, k=0: np.where(_below(m, k - 1), m._kind.type(0), m),
+    np.tril: lambda m, k=0: np.where(_below(m, k), m, m._kind.type(0)),
     np.trace: lambda a: np.diagonal(a).sum(-1),
     np.diag: lambda v, k=0: np.diagonal(v, k) if v.ndim == 2 else need(False),
 }
 for _function, _handler in _COMPOSITES.items():
-    rolls_first(_function)(partial(_on_blocks, _handler))
+    rolls_first(_function)(partial(_on_slabs, _handler))

@@ -20,7 +20,7 @@ def as_numbers(thing: Any, role: str) -> Any:
     if not is_array(thing):
         return as_operand(thing, role)
     if isinstance(thing, StandIn) or hasattr(thing, "_traced"):
-        return thing.astype(float, copy=False)  # type: ignore[union-attr]
+        return thing.astype(float, copy=False)
     if type(thing) is np.ndarray and thing.dtype == float:
         return thing[()]
     try:

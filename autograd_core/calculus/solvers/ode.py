@@ -1,4 +1,4 @@
-"""`solve_ivp`: steps whose size follows their error, from each time that is asked for to the next."""
+"""`solve_ivp`: steps whose size follows their error, from each time asked for to the next."""
 
 from __future__ import annotations
 
@@ -152,7 +152,7 @@ def solve_ivp(
         )
         last, ys = scan(reach, first, times)
     if not has_finished(last.has_arrived == 1.0):
-        raise Unfinished(_failure(*numbers_of([last.t, last.steps]), method))
+        raise Unfinished(_failure(method, *numbers_of([last.t, last.steps])))
     return OdeSolution(times, ys.T)
 
 
@@ -189,7 +189,7 @@ def _read_arguments(y0: Any, t_span: Any, t_eval: Any) -> tuple[Any, Any, Any]:
     return y0, ends, times
 
 
-def _failure(t: float, steps: float, method: str) -> str:
+def _failure(method: str, t: float, steps: float) -> str:
     if steps < MAX_STEPS:
         cause = "its steps have become too small. There y may be infinite, or fun nan."
     else:

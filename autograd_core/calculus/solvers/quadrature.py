@@ -151,7 +151,7 @@ def quad(
             (x,) = numbers_of([position(u, is_from_b)[0]])
             raise Unfinished(
                 f"quad cannot reach its tolerance near x = {x:.6g}. There f may be nan, or its "
-                "integral infinite. If f has a singularity there, split the range so that it is a limit."
+                "integral infinite. If f has a singularity there, split the range at it."
             )
     return _plain(last.value), _plain(last.error)
 

@@ -1,8 +1,8 @@
 """The derivative of a loop is another loop.
 
-Each of its turns takes the states that the first loop had then, works the body out again, and sweeps
-it. Tangents go through the turns in the same order, and cotangents in reverse. The result is a
-`Loop` like any other, so it can be differentiated in its turn.
+Each of its turns takes the states that the first loop had then, works the body out again, and
+sweeps it. Tangents go through the turns in the same order, and cotangents in reverse. The result is
+a `Loop` like any other, so it can be differentiated in its turn.
 """
 
 from __future__ import annotations

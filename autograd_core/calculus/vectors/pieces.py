@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...arrays.vectors import Rolled, is_long
-from ...arrays.vectors.blocks import Block, Order, as_block, order_of_axes, stand_in_for
 from ...arrays.vectors.lifting import entries, kind_of, numbers, operand, row_of, unrolled
 from ...arrays.vectors.single import BOOL, FEW, FLOAT, is_whole, need, objects, trace
+from ...arrays.vectors.slabs import Order, Slab, as_slab, order_of_axes, stand_in_for
 from ...arrays.vectors.wide import rolls_by_size
 from ...rule import as_operand
 
@@ -39,7 +39,7 @@ class LeafType(NamedTuple):
         return [None] * size if self.order is None else [size]
 
     def joined_with(self, later: LeafType) -> LeafType:
-        """A type for a state that starts as this one, such as the int 0, and then becomes `later`."""
+        """For a state that starts as this type, such as the int 0, and then becomes `later`."""
         need(np.broadcast_shapes(self.shape, later.shape) == later.shape)
         is_kept = self.shape == later.shape and self.order is not None
         kind = np.result_type(self.kind, later.kind)
@@ -47,7 +47,7 @@ class LeafType(NamedTuple):
 
     def nodes_of(self, leaf: Any) -> list[Any]:
         if self.order is not None:
-            return [as_block(leaf).vector(self.shape, self.order)]
+            return [as_slab(leaf).vector(self.shape, self.order)]
         singles = np.broadcast_to(numbers(operand(leaf)), self.shape)
         return [as_operand(x, "a loop's state") for x in singles.flat]
 
@@ -59,9 +59,9 @@ class LeafType(NamedTuple):
     def stacks_of(self, array: Any) -> list[Any]:
         """The vectors from which each turn reads one such leaf of `array`."""
         if self.order is not None:
-            return [as_block(array).vector(array.shape, self._stacked_order)]
-        if isinstance(array, Rolled) and (type(array) is Block or array._axis):
-            columns = [as_block(array).seen((slice(None), *at)) for at in np.ndindex(self.shape)]
+            return [as_slab(array).vector(array.shape, self._stacked_order)]
+        if isinstance(array, Rolled) and (type(array) is Slab or array._axis):
+            columns = [as_slab(array).seen((slice(None), *at)) for at in np.ndindex(self.shape)]
             return [column.flat_node() for column in columns]
         return list(row_of(array, 0, len(array)).flat)
 
@@ -73,7 +73,7 @@ class LeafType(NamedTuple):
         else:
             row = objects(list(islice(stacks, len(self.lengths))), (1, *self.shape))
             array = Rolled(row, 0, turns, self.kind)
-        if _is_worth_rolling(shape) or type(array) is Block:
+        if _is_worth_rolling(shape) or type(array) is Slab:
             return array
         return unrolled(entries(array, range(array._length)), self.kind)
 

@@ -35,7 +35,7 @@ from .pieces import LeafType, row_type
 _MOST_TRIES = 4  # for a state's types to settle
 
 
-def _name_of(step: Any) -> Hashable:
+def _name_of(step: Any) -> tuple[Any, str]:
     """The same for a loop in each run of the function, although its step is a new closure."""
     return getattr(step, "__code__", type(step)), user_line()
 

@@ -72,7 +72,7 @@ def safe_spacing(writes: Sequence[RowWrite], chunk_rows: int) -> int | None:
     """Chunks this far apart never write to the same cell. None if any two might."""
     by_target = defaultdict(list)
     for write in writes:
-        if isinstance(write.where, VectorNode):
+        if not isinstance(write.where, range):
             return None
         by_target[write.target].append(write.where)
     spacing = 1

@@ -29,8 +29,8 @@ def run_alone(loop: Loop, operands: Sequence[Any], wanted: tuple[int, ...]) -> l
 def _stages(
     loop: Loop, lengths: tuple[int | None, ...], wanted: tuple[int, ...], _: Target
 ) -> Stages:
-    builder, numbers, arrays = Builder(lengths.count(None)), iter(range(len(lengths))), []
-    operands = []
+    builder, numbers = Builder(lengths.count(None)), iter(range(len(lengths)))
+    operands, arrays = [], list[np.dtype[Any]]()
     for length in lengths:
         operands.append(
             builder.add(move("source", None, length, len(arrays))) if length else next(numbers)

@@ -79,15 +79,18 @@ class _LoopWriter:
         buffers = {i: [self.workspace + x for x in pair] for i, pair in plan.buffers.items()}
         for i, (current, _) in buffers.items():
             self._copy(self.operands[i], current, self.loop.input_lengths[i] or 1)
-        first = [buffers[i][0] if i in buffers else self.operands[i] for i in plan.states]
+        first: list[Any] = [
+            buffers[i][0] if i in buffers else self.operands[i] for i in plan.states
+        ]
         spares = [spare for _, spare in buffers.values()]
         self.count = stop = self.operands[self.loop.body.n_inputs].cast("fptosi", Int)
         if course.is_while:
             stop = stop.at_most(room_for(course, plan.call.care.room)) if plan.stacks else stop
             stop = first[0].differs(0.0).choose(stop, 0)
+        carried: list[Any] = [function.integer(0), Real.constant(function, 0.0), *first, *spares]
         made, trouble, *last = function.fold(
             stop,
-            [function.integer(0), Real.constant(function, 0.0), *first, *spares],
+            carried,
             self._turn,
             only_while=(lambda state: state[2].differs(0.0)) if course.is_while else None,
         )
@@ -167,7 +170,7 @@ class _LoopWriter:
                 Nest(scope, one).write()
 
     def _end_block(self) -> None:
-        """LLVM's time grows faster than a block's length, and it merges blocks that no test parts."""
+        """LLVM's time grows faster than a block's length, and only a test keeps two apart."""
         never = self.r.base(FRAME)[FRAME].equals(-len(self.function.lines))
         self.function.return_if(never, OUT_OF_ROOM)
 

@@ -37,7 +37,8 @@ class LoopCall(NamedTuple):
             tuple(wanted),
             tuple([length if x.length else None for length, x in pairs]),
             tuple([i for i in loop.rows if not node.operands[i].length]),
-            *[tuple([k for k in wanted if node.parts[k] in nodes]) for nodes in (hidden, exact)],
+            tuple([k for k in wanted if node.parts[k] in hidden]),
+            tuple([k for k in wanted if node.parts[k] in exact]),
             care,
         )
 

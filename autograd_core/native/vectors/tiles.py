@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ..codegen.machine import CACHE_LINE
 from . import routines
@@ -155,10 +155,8 @@ class TileScript:
                 (routines.store, write.adds), *self.memory.view(target).at(write.where)[:3], tile
             )
         else:
-            view, index = (
-                self.private.get(target) or self.memory.view(target),
-                self._index(write.where),
-            )
+            view = self.private.get(target) or self.memory.view(target)
+            index = self._index(cast(VectorNode, write.where))
             routine = (routines.scatter, "i" if index.is_index else "f")
             self._add(routine, *view[:2], target.length or 1, index, tile)
 

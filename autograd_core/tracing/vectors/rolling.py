@@ -203,7 +203,7 @@ class _Tracking(Rolling):
         super().add(node, operands)
         serials = [x._serial for x in operands if isinstance(x, Value)]
         rule: Primitive = node._rule  # type: ignore[assignment]
-        turn = self.turn_of and max([self.turn_of.get(x, 0) for x in serials], default=0)
+        turn = max([self.turn_of.get(x, 0) for x in serials], default=0) if self.turn_of else 0
         if turn:
             self.turn_of[node._serial] = turn
             if turn not in self.open_turns:  # a number has got out of a body, by a way unseen

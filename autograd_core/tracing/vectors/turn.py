@@ -51,7 +51,9 @@ class Turn:
         slots = {node._serial: i for i, node in enumerate(leaves)}
         used = [*chain.from_iterable([node._operands for node in inside]), *outputs]
         known = {node._serial for node in inside} | slots.keys()
-        fixed = [getattr(x, "_number", x) for x in used if getattr(x, "_serial", -1) not in known]
+        fixed: Any = [
+            getattr(x, "_number", x) for x in used if getattr(x, "_serial", -1) not in known
+        ]
         # By their bits, which tell 0.0 from -0.0.
         constants = {x: len(leaves) + i for i, x in enumerate(dict.fromkeys(map(float.hex, fixed)))}
         builder = Builder(len(leaves), 0, len(constants))

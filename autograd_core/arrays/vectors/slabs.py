@@ -1,4 +1,4 @@
-"""`Block` stands in for a *wide* array, which is rolled along all its axes at once.
+"""`Slab` stands in for a *wide* array, which is rolled along all its axes at once.
 
 Its numbers are one vector. Like NumPy, it reaches them through strides, so that a slice or a
 transpose is only another way to see that vector. NumPy works the strides out for us, on an
@@ -37,7 +37,7 @@ from .storage import Storage
 
 Order = tuple[int, ...]  # an array's axes, from the slowest in memory to the fastest
 WIDE = 1000  # an array with no long axis is wide if it has this many entries
-_MOST_NARROWED = 1024  # entries in a row, for a function that has no handler for blocks
+_MOST_NARROWED = 1024  # entries in a row, for a function that has no handler for slabs
 _MOST_ITERATED = 16  # rows, as in `x, v = state`
 _REREAD = 4  # what broadcasting reads this often is first laid out to suit
 
@@ -48,7 +48,7 @@ def is_wide(shape: Sequence[int], shortest: int) -> bool:
 
 
 class Cells(Storage):
-    """The vector that a block shares with its views."""
+    """The vector that a slab shares with its views."""
 
     def __init__(self, vector: Any, length: int) -> None:
         super().__init__(length)
@@ -56,34 +56,34 @@ class Cells(Storage):
         self.is_frozen = getattr(getattr(vector, "_rule", None), "kind", None) == "source"
 
 
-class Block(Rolled):
-    _is_block, _axis = True, -1
+class Slab(Rolled):
+    _is_slab, _axis = True, -1
 
     def __init__(self, cells: Cells, outline: NDArray[Any], kind: Any) -> None:
         self._storage, self._rolling, self._kind = cells, trace(), np.dtype(kind)
-        self._cells_held, self._outline, self._shape = cells, outline, outline.shape
+        self._slab_cells, self._outline, self._shape = cells, outline, outline.shape
         self.ndim, self.size, self._length = outline.ndim, outline.size, outline.size
         self.dtype = np.dtype(object) if self._kind == FLOAT else self._kind
         self._rolling.has_wide_arrays = True
 
     @staticmethod
-    def holding(vector: Any, shape: Sequence[int], kind: Any, order: Order) -> Block:
+    def holding(vector: Any, shape: Sequence[int], kind: Any, order: Order) -> Slab:
         cells = Cells(vector, math.prod(shape))
         outline = cells.memory.reshape([shape[axis] for axis in order])
-        return Block(cells, outline.transpose(np.argsort(order).astype(int)), kind)
+        return Slab(cells, outline.transpose(np.argsort(order).astype(int)), kind)
 
-    def through(self, outline: NDArray[Any]) -> Block:
+    def through(self, outline: NDArray[Any]) -> Slab:
         """The view that has this outline."""
         need(outline.size)
-        return Block(self._cells_held, outline, self._kind)
+        return Slab(self._slab_cells, outline, self._kind)
 
-    def seen(self, index: tuple[Any, ...]) -> Block:
+    def seen(self, index: tuple[Any, ...]) -> Slab:
         return self.through(self._outline[(*index, ...)])
 
     def vector(self, shape: Sequence[int], order: Order) -> Any:
         """Its numbers, broadcast to `shape`, and going through the axes in that `order`."""
         self._require_its_trace()
-        cells, size = self._cells_held, math.prod(shape)
+        cells, size = self._slab_cells, math.prod(shape)
         start, grid = self._grid(np.broadcast_to(self._outline, shape).transpose(order))
         if type(cells.vector) is float:
             return cells.vector
@@ -93,7 +93,7 @@ class Block(Rolled):
             return pick(cells.vector, cells.length, range(start, start + size * step, step))
         if abs(grid[-1][1]) > 1 and size >= _REREAD * self.size:
             own = (1,) * (len(shape) - self.ndim) + self.shape
-            return Block.holding(self.vector(own, order), own, self._kind, order).vector(
+            return Slab.holding(self.vector(own, order), own, self._kind, order).vector(
                 shape, order
             )
         rule = move("view", cells.length, size, start, 1, grid)
@@ -107,7 +107,7 @@ class Block(Rolled):
                 grid[-1] = grid[-1][0] * size, stride
             elif size > 1:
                 grid.append((size, stride))
-        start = outline.ctypes.data - self._cells_held.memory.ctypes.data
+        start = outline.ctypes.data - self._slab_cells.memory.ctypes.data
         return start, tuple(grid) or ((1, 1),)
 
     def placed(self, vector: Any, order: Order) -> Any:
@@ -115,13 +115,13 @@ class Block(Rolled):
 
         Those that fall on one cell are added up.
         """
-        length, (start, grid) = self._cells_held.length, self._grid(self._outline.transpose(order))
+        length, (start, grid) = self._slab_cells.length, self._grid(self._outline.transpose(order))
         if len(grid) == 1 and (step := grid[0][1]):
             return place(vector, range(start, start + self.size * step, step), length)
         return trace().moved(move("fold", self.size, length, start, 1, grid), vector)
 
-    def assign(self, item: Block) -> None:
-        cells, order = self._cells_held, order_of_axes(self)
+    def assign(self, item: Slab) -> None:
+        cells, order = self._slab_cells, order_of_axes(self)
         need(not cells.is_frozen and self._outline.flags.writeable)
         new = self.placed(item.vector(self.shape, order), order)
         is_whole = self.size == cells.length or (type(cells.vector) is float and not cells.vector)
@@ -152,7 +152,7 @@ class Block(Rolled):
 
 def stand_in_for(vector: Any, shape: Sequence[int], kind: Any, order: Order) -> Rolled:
     if len(shape) > 1:
-        return Block.holding(vector, shape, kind, order)
+        return Slab.holding(vector, shape, kind, order)
     return Rolled(objects([vector], (1,)), 0, shape[0], kind)
 
 
@@ -160,7 +160,7 @@ def stand_in_of_flat(node: Value, shape: Sequence[int], dtype: Any = float) -> R
     """For a vector in C's order."""
     if is_long(shape, trace().shortest) or len(shape) < 2 or trace().shortest != rolling.SHORTEST:
         return Rolled.of(node, shape, dtype)
-    return Block.holding(node, shape, dtype, tuple(range(len(shape))))
+    return Slab.holding(node, shape, dtype, tuple(range(len(shape))))
 
 
 def order_by_size(shape: Sequence[int]) -> Order:
@@ -169,34 +169,34 @@ def order_by_size(shape: Sequence[int]) -> Order:
 
 
 def order_of_axes(array: Any) -> Order:
-    """The order that it has, if it is a block; and otherwise the best for it."""
-    if type(array) is not Block or 0 in np.compress(
+    """The order that it has, if it is a slab; and otherwise the best for it."""
+    if type(array) is not Slab or 0 in np.compress(
         np.greater(array.shape, 1), array._outline.strides
     ):
         return order_by_size(array.shape)
     return tuple(sorted(range(array.ndim), key=lambda axis: -abs(array._outline.strides[axis])))
 
 
-def as_block(thing: Any) -> Block:
+def as_slab(thing: Any) -> Slab:
     """Any operand, to be read and not written."""
-    if type(array := operand(thing)) is Block:
+    if type(array := operand(thing)) is Slab:
         return array
     kind, order = kind_of(array), order_by_size(array.shape)
     if type(array) is not Rolled:
         flat = numbers(array).transpose(order).ravel()
         vector = packed(flat) if flat.dtype == object else row_of(flat, 0, flat.size)[0]
-        block = Block.holding(vector, array.shape, FLOAT if kind.kind == "f" else kind, order)
-    elif (block := _under_picks(array)) is None:  # type: ignore[assignment]
-        block = Block.holding(np.transpose(array, order).flat_node(), array.shape, kind, order)  # type: ignore[attr-defined]
-    block._storage.is_frozen = True
-    return block
+        slab = Slab.holding(vector, array.shape, FLOAT if kind.kind == "f" else kind, order)
+    elif (slab := _under_picks(array)) is None:  # type: ignore[assignment]
+        slab = Slab.holding(np.transpose(array, order).flat_node(), array.shape, kind, order)  # type: ignore[attr-defined]
+    slab._storage.is_frozen = True
+    return slab
 
 
-def _under_picks(array: Rolled) -> Block | None:
+def _under_picks(array: Rolled) -> Slab | None:
     """If its row was picked from one vector at even steps, as an argument's is, a view of that."""
     row, nodes = array._row, list(array._row.flat)
     if len(nodes) == 1:
-        return Block.holding(nodes[0], array.shape, array._kind, tuple(range(array.ndim)))
+        return Slab.holding(nodes[0], array.shape, array._kind, tuple(range(array.ndim)))
     if any(getattr(getattr(x, "_rule", None), "kind", None) != "pick" for x in nodes):
         return None
     starts = np.reshape([x._rule.start for x in nodes], row.shape)
@@ -209,4 +209,4 @@ def _under_picks(array: Rolled) -> Block | None:
         nodes[0]._rule.step,
     )
     outline = np.ndarray(array.shape, np.int8, cells.memory, starts.flat[0], strides)
-    return Block(cells, outline, array._kind)
+    return Slab(cells, outline, array._kind)
