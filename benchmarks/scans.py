@@ -129,7 +129,8 @@ def contest(f: Any, *args: Any, kind: str = "grad", **tuned: Callable[..., Any])
     """JAX's forms are `f` and the `tuned` ones, each also with its loop unrolled a little."""
     ours, forms = ag.jit(getattr(ag, kind)(partial(f, OURS))), {}
     for name, form in {"as written": f, **tuned}.items():
-        for unroll in (1, 4) if "scan" in f.__code__.co_names else (1,):
+        # Unrolled, a Hessian is no quicker, and XLA can run out of memory in compiling it.
+        for unroll in (1, 4) if "scan" in f.__code__.co_names and kind == "grad" else (1,):
             derivative = getattr(jax, kind)(partial(form, with_jax(unroll)))
             forms[name.replace("_", " ") + ", unrolled" * (unroll > 1)] = in_jax(derivative, *args)
     return Contest(partial(ours, *args), forms)

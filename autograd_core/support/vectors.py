@@ -9,7 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 
-class StandIn:
+class Disguised:
+    """The base of whatever passes for a NumPy array while a function is traced."""
+
+    __slots__ = ()
+
+
+class StandIn(Disguised):
     """The base of `Rolled`, for the code that must know one and cannot import it."""
 
     __slots__ = ()

@@ -15,10 +15,9 @@ from ..backward import topological_order
 from ..support.labels import is_labelled
 from ..support.origins import VALUE
 from ..support.value_array import ValueArray
-from ..support.vectors import StandIn
+from ..support.vectors import Disguised
 from ..value import Value, next_serial
 from .nodes import Traced
-from .pins import Pinnable
 from .recorder import Recorder
 from .state.insides import slots_of
 from .state.libraries import OUR_PACKAGES, is_trusted, package_of
@@ -38,7 +37,7 @@ def replace_nodes(thing: Any, new: Callable[[Any], Any], skip: Container[int] = 
             return x
         if id(x) not in done:
             done[id(x)] = x, x
-            is_node = issubclass(type(x), Value | StandIn | Pinnable)
+            is_node = issubclass(type(x), Value | Disguised)
             done[id(x)] = x, new(x) if is_node else _with_parts(x, replaced)
         return done[id(x)][1]
 

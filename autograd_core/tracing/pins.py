@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..support.observer import current_observer
+from ..support.vectors import Disguised
 
 
 class Pin:
@@ -27,7 +28,7 @@ class Pin:
         self._is_pinned = True
 
 
-class Pinnable(np.lib.mixins.NDArrayOperatorsMixin):
+class Pinnable(Disguised, np.lib.mixins.NDArrayOperatorsMixin):
     """The base of such a stand-in. It has the array itself, and an array of traced numbers."""
 
     def __init__(self, exact: NDArray[Any], traced: NDArray[Any], source: Pin) -> None:

@@ -97,7 +97,10 @@ class Slab(Rolled):
                 shape, order
             )
         rule = move("view", cells.length, size, start, 1, grid)
-        return once((rule, cells.vector._serial), lambda: trace().moved(rule, cells.vector))
+        view = once((rule, cells.vector._serial), lambda: trace().moved(rule, cells.vector))
+        if abs(grid[-1][1]) > 1 and trace().open_turns and view._serial not in trace().turn_of:
+            return once(("copy", view._serial), lambda: ops.identity(view))  # made before the loop
+        return view
 
     def _grid(self, outline: NDArray[Any]) -> tuple[int, Grid]:
         """Where it starts, and its axes. Two that follow on from each other count as one."""

@@ -54,7 +54,7 @@ class Rolled(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
     """
 
     __array_priority__ = 100.0
-    _is_slab = False  # see blocks.py
+    _is_slab = False  # see slabs.py
 
     def __init__(
         self, row: Any, axis: int, length: int, kind: Any = FLOAT, storage: Storage | None = None

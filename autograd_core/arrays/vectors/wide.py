@@ -87,7 +87,7 @@ def _ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **option
         return target
     if method == "reduce":
         need(ufunc is np.add)
-        return _sum(*inputs, axis=options.pop("axis", 0), **options)
+        return _sum(inputs[0], options.pop("axis", 0), **options)
     need(method in ("__call__", "outer") and not options)
     if ufunc is np.matmul:
         return _matmul(*inputs)

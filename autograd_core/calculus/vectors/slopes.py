@@ -35,8 +35,11 @@ def second_slopes(rolling: Rolling, output: Value, xs: Sequence[Value]) -> list[
     """The Hessian. One triangle is worked out, and mirrored."""
     if length := max(map(rolling.length_of, xs), key=lambda n: n or 0, default=None):
         rolling.unroll(length, "hessian by a long array")
-    lower = _table(rolling, _gradient(rolling, output, xs), xs, "hessian")
-    return [lower[max(i, j)][min(i, j)] for i in range(len(xs)) for j in range(len(xs))]
+    kind, size = "jacobian" if rolling.rolled_loops else "hessian", range(len(xs))
+    lower = _table(rolling, _gradient(rolling, output, xs), xs, kind)
+    if rolling.rolled_loops:  # if each column is used whole, one loop's code serves them all
+        lower = [[0.5 * (lower[i][j] + lower[j][i]) for j in range(i + 1)] for i in size]
+    return [lower[max(i, j)][min(i, j)] for i in size for j in size]
 
 
 def slopes_along(

@@ -26,6 +26,8 @@ class Care(NamedTuple):
 
 
 def _plain_product(a: Any, b: Any) -> Any:
+    if a.function.mode.contract:
+        return a * b
     return a.fma(b, 0.0)  # adding 0 drops the sign of a zero, as `chain` does
 
 

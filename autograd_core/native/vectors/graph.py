@@ -34,7 +34,7 @@ class VectorNode:
     length: int | None = None
     kind: str = "work"  # or "given", "constant", or the kind of a move
     number: float = 0.0  # a constant's
-    order: int = field(default_factory=count().__next__)
+    order: float = field(default_factory=count().__next__)
     parts: dict[int, VectorNode] = None  # type: ignore[assignment]  # a loop's, as far as they are used
 
     @property

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from ...tracing.vectors.loop import members, sources_of, union
-from ..codegen.ir import Mode
 from ..codegen.real import Real
 from ..codegen.registers import Int, Pointer
 from . import costs
 from .graph import TROUBLE, VectorNode, room_for
 from .loop_plans import LoopPlan
+from .loop_tiles import LoopTiles
 from .nests import Located, Nest, Scope
-from .routines import FRAME, OUT_OF_ROOM, Routine, count_work
+from .routines import OUT_OF_ROOM, Routine, count_work
 from .staging import Pass, RowWrite
-
-Held = Real | Located
-_BLOCK_LENGTH = 200  # steps
 
 
 def operands_read(plan: LoopPlan) -> list[int]:
@@ -54,7 +52,7 @@ def nest_routine(
     scope.numbers = {node: r.cell().load(Real) for node in numbers}
     Nest(scope, one).write()
     for node in one.reductions:
-        r.cell().store(scope.numbers[node])
+        r.cell().store(scope.number(node))
 
 
 class _LoopWriter:
@@ -88,12 +86,14 @@ class _LoopWriter:
             stop = stop.at_most(room_for(course, plan.call.care.room)) if plan.stacks else stop
             stop = first[0].differs(0.0).choose(stop, 0)
         carried: list[Any] = [function.integer(0), Real.constant(function, 0.0), *first, *spares]
-        made, trouble, *last = function.fold(
-            stop,
-            carried,
-            self._turn,
-            only_while=(lambda state: state[2].differs(0.0)) if course.is_while else None,
-        )
+        if plan.shared:
+            tiles = LoopTiles(self.r, plan, plan.shared, self.workspace, self.operands, self.parts)
+            made, trouble, *last = tiles.write(carried, self._turn)
+        else:
+            goes_on = (lambda state: state[2].differs(0.0)) if course.is_while else None
+            made, trouble, *last = function.fold(
+                stop, carried, partial(self._turn, None), 1, 0, goes_on
+            )
         if course.is_while and plan.stacks:
             function.return_if(last[0].differs(0.0) & (made < self.count), OUT_OF_ROOM)
         found = dict(zip(plan.states, last, strict=False))
@@ -109,9 +109,11 @@ class _LoopWriter:
             with self.function.loop(length) as i:
                 (target + i).store(source.load(i))
 
-    def _turn(self, number: Int, carried: list[Any]) -> list[Any]:
+    def _turn(self, start: Int | None, number: Int, carried: list[Any]) -> list[Any]:
+        """`start` is the first turn of its tile."""
         plan, loop, graph = self.plan, self.loop, self.plan.graph
-        count_work(self.r, plan.work, costs.PIECE_WORK)
+        if start is None:
+            count_work(self.r, plan.work, costs.PIECE_WORK)
         turn = self.count - 1 - number if loop.course.is_reversed else number
         _, trouble, *rest = carried
         states = dict(zip(plan.states, rest, strict=False))
@@ -127,14 +129,24 @@ class _LoopWriter:
         scope.vectors |= {
             results[k]: Located(x) for k, x in (spares | pieces).items() if results[k].length
         }
+        lane = self.workspace if start is None else self.workspace + (turn - start)
+        for node, offset in plan.handed.items():
+            if node in self.plan.apart:
+                scope.numbers[node] = lane + offset
 
         self._write_body(scope)
+        for node, offset in plan.handed.items():
+            if node not in self.plan.apart:
+                (lane + offset).store(scope.number(node))
         for k, piece in pieces.items():
-            if not results[k].length:
+            if not results[k].length and results[k] not in self.plan.apart:
                 piece.store(scope.number(results[k]))
-        if graph.results[-1].kind != "constant":
+        if graph.results[-1].kind != "constant" and graph.results[-1] not in self.plan.apart:
             trouble = trouble + scope.number(graph.results[-1])
-        new = [spares[i] if i in spares else scope.number(results[i]) for i in states]
+        still = {i: states[i] for i in plan.shared.totals} if plan.shared else {}
+        new = [
+            (spares | still)[i] if i in spares | still else scope.number(results[i]) for i in states
+        ]
         return [number + 1, trouble, *new, *[states[i] for i in spares]]
 
     def _input(self, position: int, state: Any, turn: Int) -> Any:
@@ -147,7 +159,7 @@ class _LoopWriter:
         return operand._replace(start=operand.at(turn * length)) if length else operand.load(turn)
 
     def _write_body(self, scope: Scope) -> None:
-        to_zero, written = set(self.plan.plan.zeroed), 0
+        to_zero = set(self.plan.plan.zeroed)
 
         def prepare(writes: Sequence[RowWrite]) -> None:
             for target in [x.target for x in writes]:
@@ -162,17 +174,12 @@ class _LoopWriter:
         for stage in self.plan.plan.stages:
             for step in stage.scalars:
                 prepare([step] if isinstance(step, RowWrite) else [])
-                self._write_step(scope, step)
-                if (written := written + 1) % _BLOCK_LENGTH == 0:
-                    self._end_block()
+                if step not in self.plan.apart:
+                    self._write_step(scope, step)
+                    scope.count_step()
             for one in stage.passes.values():
                 prepare(one.writes)
                 Nest(scope, one).write()
-
-    def _end_block(self) -> None:
-        """LLVM's time grows faster than a block's length, and only a test keeps two apart."""
-        never = self.r.base(FRAME)[FRAME].equals(-len(self.function.lines))
-        self.function.return_if(never, OUT_OF_ROOM)
 
     def _write_step(self, scope: Scope, step: Any) -> None:
         if isinstance(step, RowWrite):
@@ -190,5 +197,4 @@ class _LoopWriter:
             found = _LoopWriter(self.r, plan, scope.vectors[step].start, operands, vectors).write()
             scope.numbers |= {x: found[k] for k, x in step.parts.items() if not x.length}
         else:
-            with self.function.using(Mode(exact=True)):
-                scope.numbers[step] = step.rule(*map(scope.number, step.operands))
+            scope.numbers[step] = scope.applied(step, [*map(scope.number, step.operands)], True)

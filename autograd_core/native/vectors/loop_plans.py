@@ -13,6 +13,9 @@ from . import costs
 from .care import Care, feeding_jumps, suspects_in, weaken_chains
 from .graph import IN_PLACE, TROUBLE, VectorGraph, VectorNode, behind, simplify
 from .staging import make_plan
+from .stencils import cut_stencils
+from .turn_lanes import TILE_TURNS, TurnLanes, share_lanes
+from .unread import bound, unread_in
 
 
 class LoopCall(NamedTuple):
@@ -24,11 +27,17 @@ class LoopCall(NamedTuple):
     single_rows: tuple[int, ...]  # the operands that are rows, but the same in every turn
     sensitive: tuple[int, ...]  # the parts that a jump depends on
     exact: tuple[int, ...]  # those of them that must round as eager code does
+    unread: tuple[int, ...]  # the parts that need only be finite
     care: Care
 
     @classmethod
     def of(
-        cls, node: VectorNode, hidden: set[VectorNode], exact: set[VectorNode], care: Care
+        cls,
+        node: VectorNode,
+        hidden: set[VectorNode],
+        exact: set[VectorNode],
+        unread: set[VectorNode],
+        care: Care,
     ) -> LoopCall:
         loop, wanted = cast(Loop, node.rule), sorted(node.parts.keys() - {TROUBLE})
         pairs = zip(loop.input_lengths, node.operands, strict=False)
@@ -39,6 +48,7 @@ class LoopCall(NamedTuple):
             tuple([i for i in loop.rows if not node.operands[i].length]),
             tuple([k for k in wanted if node.parts[k] in hidden]),
             tuple([k for k in wanted if node.parts[k] in exact]),
+            tuple([k for k in wanted if node.parts[k] in unread]),
             care,
         )
 
@@ -59,14 +69,22 @@ class LoopPlan:
         self.graph = graph = simplify(
             body, loop.constants, 0, care.room, loop.input_lengths, call.lengths
         )
+        cut_stencils(graph)
 
         hidden = self._feeding_jumps(graph, call.sensitive, past_sums=True)
         has_plain_chains = care.may_hurry and weaken_chains(graph, hidden)
+        self.bounds_unread = bound(self._unread() - hidden)
         graph.results.append(suspects_in(graph, not has_plain_chains, care.at_ties))
         self.exact = self._feeding_jumps(graph, call.exact, past_sums=False)
+        self.shared: TurnLanes | None = None
+        if not loop.course.is_open and loop.course.most >= TILE_TURNS:
+            self.shared = share_lanes(graph, self.states, loop.n_states, self.exact)
+        self.apart = {*self.shared.early, *self.shared.late} if self.shared else set()
         self.plan, nodes = make_plan(graph, [], self.exact), behind(graph.results)
         self.inner = {
-            x: plan_of(LoopCall.of(x, hidden, self.exact, care)) for x in nodes if x.kind == "loop"
+            x: plan_of(LoopCall.of(x, hidden, self.exact, set(), care))
+            for x in nodes
+            if x.kind == "loop"
         }
         self.has_plain_chains: bool = has_plain_chains or any(
             x.has_plain_chains for x in self.inner.values()
@@ -80,10 +98,24 @@ class LoopPlan:
         stored = [x for x in self.plan.stored if x.kind not in IN_PLACE]
         self.offsets = {x: self._take(x.length or 1) for x in stored if x not in graph.results}
         self.offsets |= {x: self._take(plan.size) for x, plan in self.inner.items()}
+        self.handed = {x: self._take(TILE_TURNS) for x in self.shared.handed} if self.shared else {}
 
     def _take(self, cells: int) -> int:
         start, self.size = self.size, self.size + round_up(cells, CACHE_LINE)
         return start
+
+    def _unread(self) -> set[VectorNode]:
+        """A state is read after all, if the next turn does more than add to it."""
+        graph, parts = self.graph, self.states + self.stacks
+        spare = {i for i, k in enumerate(parts) if k in self.call.unread}
+        spare -= {0} if self.loop.course.is_while else set()
+        while True:
+            found = unread_in(graph, spare)
+            needed = set(behind(graph.results)) - found
+            read = {i for i, k in enumerate(self.states) if graph.given[k] in needed}
+            if spare.isdisjoint(read):
+                return found
+            spare -= read
 
     def _feeding_jumps(
         self, graph: VectorGraph, parts: Sequence[int], past_sums: bool

@@ -21,9 +21,11 @@ from ..codegen.registers import Int, Mask, Pointer, lanes_below
 from .care import PLAIN_CHAIN
 from .graph import VectorNode, by_order
 from .kernels import reduced
-from .routines import Routine, checked_index, element, read
+from .routines import FRAME, OUT_OF_ROOM, Routine, checked_index, element, read
 from .staging import Pass, RowWrite, row_operands
 
+_BLOCK_LENGTH = 200  # steps
+_MOST_UNROLLED = 32  # steps in all the turns of an inner loop
 _ACROSS_LANES = 10  # what it costs to add up a register, in vector instructions
 
 
@@ -37,8 +39,14 @@ class Located(NamedTuple):
     def at(self, row: Int | int) -> Pointer:
         return element(self.start, self.start.function.integer(row * self.step), self.dtype)
 
-    def load(self, row: Int | int) -> Real:
-        return read(self.at(row), self.start.function.integer(0), self.dtype)
+    def load(self, row: Int | int = 0, lanes: int = 1) -> Real:
+        """The rows from this one on."""
+        if self.step == 1 or lanes == 1:
+            return read(self.at(row), self.start.function.integer(0), self.dtype, lanes)
+        vector = self.load(row).broadcast(lanes)
+        for lane in range(1, lanes if self.step else 0):
+            vector = vector.with_lane(lane, self.load(row + lane))
+        return vector
 
 
 class Scope:
@@ -46,12 +54,29 @@ class Scope:
 
     def __init__(self, r: Routine, exact: set[VectorNode]) -> None:
         self.r, self.function, self.exact = r, r.function, exact
-        self.numbers: dict[VectorNode, Real] = {}
+        self.numbers: dict[VectorNode, Real | Pointer] = {}  # or a cell, to be read at each use
         self.vectors: dict[VectorNode, Located] = {}
+        self._n_steps = 0
 
     def number(self, node: VectorNode) -> Real:
-        is_constant = node.kind == "constant"
-        return Real.constant(self.function, node.number) if is_constant else self.numbers[node]
+        if node.kind == "constant":
+            return Real.constant(self.function, node.number)
+        held = self.numbers[node]
+        return held.load(Real) if isinstance(held, Pointer) else held
+
+    def applied(self, node: VectorNode, operands: Sequence[Real], by_libm: bool = False) -> Any:
+        """A product of the chain rule may fuse with the sum that it goes into."""
+        is_exact = node in self.exact
+        may_fuse = not is_exact and node.rule in (PLAIN_CHAIN, ops.add, ops.subtract)
+        with self.function.using(Mode(is_exact or by_libm, may_fuse)):
+            return node.rule(*operands)
+
+    def count_step(self) -> None:
+        """LLVM's time grows faster than a block's length, and only a test keeps two apart."""
+        self._n_steps += 1
+        if self._n_steps % _BLOCK_LENGTH == 0:
+            never = self.r.base(FRAME)[FRAME].equals(-len(self.function.lines))
+            self.function.return_if(never, OUT_OF_ROOM)
 
     def located(self, node: VectorNode) -> Located:
         if node.kind != "pick":
@@ -185,16 +210,15 @@ class Nest:
         known = {x: self._in_every_lane(x) for x in sorted(operands, key=by_order)}
         for key in still:
             if key not in self.writes:
-                known[key] = self._load(
-                    self._moved(key, starts[key], self.inner, function.integer(0))
-                )
+                line = self._moved(key, starts[key], self.inner, function.integer(0))
+                known[key] = line.load(0, lanes)
 
         def turn(i: Int, so_far: list[Real]) -> list[Real]:
             first = i.at_most(size - lanes) if size % lanes else i
             is_old = lanes_below(function, i - first, lanes) if size % lanes else None
             lines = {key: self._moved(key, x, self.inner, first) for key, x in starts.items()}
             values = {
-                key: self._load(x)
+                key: x.load(0, lanes)
                 for key, x in lines.items()
                 if key not in self.writes and key not in known
             }
@@ -211,7 +235,12 @@ class Nest:
                 for term, total in zip(terms, so_far, strict=True)
             ]
 
-        final = function.fold(size, [*totals, *[self._constant(0.0)] * len(summed)], turn, lanes)
+        final = [*totals, *[self._constant(0.0)] * len(summed)]
+        if -(-size // lanes) * (len(self.steps) + 1) <= _MOST_UNROLLED and len(self.shape) > 1:
+            for i in range(0, size, lanes):
+                final = turn(function.integer(i), final)
+        else:
+            final = function.fold(size, final, turn, lanes)
         for number, total in zip(summed, final[len(totals) :], strict=True):
             starts[number].store(starts[number].load(Real) + total.across(ops.add))
         return final[: len(totals)]
@@ -224,20 +253,11 @@ class Nest:
             else self.scope.number(node).broadcast(self.lanes)
         )
 
-    def _load(self, line: Located) -> Real:
-        if line.step == 1:
-            return read(line.start, self.function.integer(0), line.dtype, self.lanes)
-        vector = line.load(0).broadcast(self.lanes)
-        for lane in range(1, self.lanes if line.step else 0):
-            vector = vector.with_lane(lane, line.load(lane))
-        return vector
-
     def _computed(self, node: VectorNode, values: dict[Any, Real]) -> Any:
         if node.kind == "gather":
             table, index = node.operands
             return self.scope.located(table).load(self._index(values[index], table))
-        with self.function.using(Mode(exact=node in self.scope.exact)):
-            return node.rule(*[values[x] for x in node.operands])
+        return self.scope.applied(node, [values[x] for x in node.operands])
 
     def _index(self, number: Real, table: VectorNode) -> Int:
         return checked_index(self.scope.r, number, self.function.integer(table.length or 1))
@@ -261,7 +281,7 @@ class Nest:
             line = Located(self.scope.located(write.target).at(row))
         value = values[write.term]
         if write.adds:
-            value = self._with_term("sum", write.term, self._load(line), values, is_old)
+            value = self._with_term("sum", write.term, line.load(0, self.lanes), values, is_old)
         if line.step == 1:
             line.start.store(value)
         for lane in range(self.lanes if line.step != 1 else 0):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ from .routines import (
     RESULTS,
 )
 from .staging import make_plan
-from .unread import bound_unread
+from .unread import bound, unread_in
 
 _PERFORM, _TAKE_CHUNKS = (driver.perform, 1), (driver.take_chunks, 1)
 _HOLDING_THE_GIL = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
@@ -130,14 +131,23 @@ class _Variant:
             nodes = behind([*graph.results, *graph.guards])
             hidden = feeding_jumps(nodes, graph.guards, past_sums=True)
             has_plain_chains = care.may_hurry and weaken_chains(graph, hidden)
-            self.bounds_unread = care.may_hurry and bound_unread(graph, n_unread)
+            ends = accumulate(x.length or 1 for x in graph.results)
+            first = range(sum(end <= n_unread for end in ends))
+            unread = unread_in(graph, first) if care.may_hurry else set()
+            least = (
+                max([0, *[x.length or 0 for x in nodes]]) // 100
+            )  # shorter ones would save nothing
+            self.bounds_unread = bound(x for x in unread if (x.length or 0) > least)
             checked = graph if is_checked else VectorGraph([], [], [])
             graph.results.append(trouble_in(checked, not has_plain_chains, at_ties))
             nodes = behind([*graph.results, *graph.guards])
             exact = feeding_jumps(nodes, graph.guards, past_sums=False)
             loops = {
-                x: plan_of(LoopCall.of(x, hidden, exact, care)) for x in nodes if x.kind == "loop"
+                x: plan_of(LoopCall.of(x, hidden, exact, unread, care))
+                for x in nodes
+                if x.kind == "loop"
             }
+            self.bounds_unread |= any(plan.bounds_unread for plan in loops.values())
             hurries = any(plan.has_plain_chains for plan in loops.values())
             self.has_short_cuts = self.bounds_unread or has_plain_chains or hurries
             self.plan = make_plan(graph, outcomes, exact)

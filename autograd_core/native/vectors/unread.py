@@ -7,15 +7,15 @@ the test fails the value is nan, and we start again with the real thing.
 from __future__ import annotations
 
 import math
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from functools import reduce
-from itertools import accumulate
 from typing import Any
 
 from ... import ops
 from ...arrays import elementary, special
 from ...rule import Primitive
-from .graph import VectorGraph, behind
+from .graph import VectorGraph, VectorNode, behind
 
 _LARGEST_OPERAND, _LARGEST_RESULT = 1e30, 1e32
 _LINEAR = {ops.add, ops.subtract, ops.negative, ops.multiply}
@@ -43,16 +43,21 @@ BOUNDS = {
 }
 
 
-def bound_unread(graph: VectorGraph, cells: int) -> bool:
-    """The results' first `cells` are not read. This says whether that spared any row work."""
-    count = sum(end <= cells for end in accumulate(x.length or 1 for x in graph.results))
-    needed, has_changed = {*graph.results[count:], *graph.guards}, False
-    for node in reversed(behind([*graph.results, *graph.guards])):
+def unread_in(graph: VectorGraph, results: Container[int]) -> set[VectorNode]:
+    """The nodes that are only scaled and added into the `results` at these positions."""
+    needed = {*[x for i, x in enumerate(graph.results) if i not in results], *graph.guards}
+    nodes = behind([*graph.results, *graph.guards])
+    for node in reversed(nodes):
         is_needed = node in needed
-        if not is_needed and node.length and node.rule in BOUNDS:
-            node.rule, has_changed = BOUNDS[node.rule], True
         if not is_needed and node.rule is ops.divide:
             needed.add(node.operands[1])
         elif is_needed or not (node.rule in _LINEAR or node.kind == "sum"):
             needed.update(node.operands)
-    return has_changed
+    return set(nodes) - needed
+
+
+def bound(unread: Iterable[VectorNode]) -> bool:
+    """This says whether it spared any work."""
+    for node in (spared := [x for x in unread if x.rule in BOUNDS]):
+        node.rule = BOUNDS[node.rule]
+    return bool(spared)

@@ -20,9 +20,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ...rule import TABLE, Primitive
-from ...support.vectors import StandIn
+from ...support.vectors import Disguised
 from ...value import Value
-from ..pins import Pinnable
 from .insides import held_by_wrapper, held_in_fields, slots_of
 from .libraries import OUR_PACKAGES, is_trusted, names_used_by_library_bases, package_of
 from .logs import Log
@@ -209,7 +208,7 @@ class Reach:
             self._meet(thing, route)
         elif kind is list:  # it holds nothing but its items, which may be every weight
             self._watch(Items(thing, None, route))
-        elif issubclass(kind, StandIn | Pinnable):  # which a loop's body may close over
+        elif issubclass(kind, Disguised):  # which a loop's body may close over
             if storage := vars(thing).get("_storage"):
                 self._watch(Entry(storage.root, "writes", route))
         elif kind in _LOCKS:
