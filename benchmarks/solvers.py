@@ -98,7 +98,7 @@ def robertson(t: Any, y: Any, k: Any) -> list[Any]:
 
 def compare(fit: Fit, method: str, forms: Mapping[str, Form]) -> tuple[Any, ...]:
     def at_every_point(gradient: Gradient) -> Any:
-        return np.array([np.ravel(gradient(p)) for p in fit.points])
+        return np.array([np.array(gradient(p)).ravel() for p in fit.points])
 
     def in_turn(gradient: Gradient) -> Callable[[], Any]:
         return lambda points=cycle(fit.points): gradient(next(points))  # noqa: B008

@@ -14,6 +14,7 @@ from ..support.labels import is_labelled
 from ..support.observer import passes_check
 from ..support.value_array import adopted
 from ..support.vectors import StandIn
+from ..tape.scalar import Scalar
 from ..tracing.recorder import Unfinished
 from ..tracing.vectors.replay import FIRST_TURNS, cut_short
 from ..value import Value
@@ -64,6 +65,8 @@ def while_loop(
     _refuse_unless_callable("while_loop's condition", condition)
     _refuse_unless_callable("while_loop's step", step)
     max_steps = _count("while_loop's max_steps", max_steps)
+    if type(state) is list and isinstance(last := state[-1] if state else None, Scalar):
+        return last._while(condition, step, state, max_steps)  # in machine registers, for `root`
     if max_steps > 1 and stays_rolled(step):
         state, is_over = rolled_while(condition, step, state, max_steps)
     else:

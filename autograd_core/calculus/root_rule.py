@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 from .. import ops
 from ..rule import Primitive, flat
+from ..support.observer import unobserved
 from ..support.pickles import rebuild, stored
 from ..tape.activity import activity_of
-from ..tape.loops import Loop, loop_on_floats
 from ..tape.passes import evaluate
 from ..tape.scalar import Scalar
 from ..tape.sweep import add_up, reverse_sweep, times
@@ -60,6 +60,11 @@ class Equation(NamedTuple):
             for slot in self.residuals
         ]
 
+    def residuals_at(self, x: Vector, parameters: Sequence[Any]) -> Vector:
+        values = [*x, *parameters, *self.exponents]
+        values += evaluate(self.steps, values.__getitem__).values()
+        return [values[slot] for slot in self.residuals]
+
     def linearised(self, parameters: Sequence[Any], x: Vector) -> Linearised:
         values, rows = self.sweep(x, parameters)
         # Each step rounds its result, and its cotangent carries that error to the residual.
@@ -92,13 +97,14 @@ class Solver:
     def __init__(self, equation: Equation, is_bracketed: bool) -> None:
         self.equation, self.is_bracketed = equation, is_bracketed
         self.first_parameter = equation.n_unknowns + 2 * is_bracketed
-        self.on_floats = _LastAnswer(lambda *operands: self.search(loop_on_floats, operands))
+        self.on_floats = _LastAnswer(unobserved()(lambda *operands: self.search(operands)))
         self.rules = [self._rule(index) for index in range(equation.n_unknowns)]
 
-    def search(self, loop: Loop, operands: Sequence[Any]) -> Vector:
+    def search(self, operands: Sequence[Any]) -> Vector:
         n, first = self.equation.n_unknowns, self.first_parameter
         at = partial(self.equation.linearised, operands[first:])
-        return search(loop, at, list(operands[:n]), operands[n:first])
+        failure, x, _ = search(at, list(operands[:n]), operands[n:first])
+        return [failure, *x]
 
     def slopes(
         self, index: int, operands: Sequence[Any], out: Any, positions: Sequence[int]
@@ -109,7 +115,7 @@ class Solver:
         slots = [position - first + n if position >= first else None for position in positions]
         _, rows = self.equation.sweep(x, operands[first:], filter(None, slots))
         transposed = [[row.get(i, 0.0) for row in rows] for i in range(n)]
-        weights, _ = solve(transposed, [-float(i == index) for i in range(n)])
+        (weights,), _ = solve(transposed, [-float(i == index) for i in range(n)])
         pairs = list(zip(weights, rows, strict=True))
         return [
             add_up([times(w, row[slot]) for w, row in pairs if slot in row] or [0.0])

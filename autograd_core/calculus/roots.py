@@ -1,4 +1,4 @@
-"""`root`: trace an equation, solve it, and record the answer as one node."""
+"""`root`: trace an equation, solve it, and tie the answer to what the equation closes over."""
 
 from __future__ import annotations
 
@@ -11,23 +11,28 @@ import numpy as np
 
 from .. import ops
 from ..support.callers import user_line
-from ..support.observer import current_observer, observed_by, report_escape, require
-from ..tape.loops import loop_on_floats
+from ..support.observer import current_observer, observed_by, report_escape, require, unobserved
 from ..tape.passes import dependents, evaluate
 from ..tape.rules import FIXED_POWERS
 from ..tape.structure import Tape
 from ..tape.variadics import without_variadics
 from ..tracing.nodes import Traced
 from ..tracing.reading import read_tape
-from ..tracing.recorder import Recorder
+from ..tracing.recorder import Recorder, Unfinished
 from ..tracing.vectors.rolling import Unroll
 from ..value import Value, numbers_of
 from .forms import Array, boxed, flatten_array, reader
+from .loops import has_finished, scan
 from .root_rule import Equation, solver_for
-from .root_search import NO_CONVERGENCE, NO_SIGN_CHANGE, Linearised, Vector, search
+from .root_search import FEW_UNKNOWNS, NO_CONVERGENCE, NO_SIGN_CHANGE, Linearised, Vector, search
+from .solvers.elimination import as_array, solver_by_loop
+from .solvers.tangent import without_slope
 from .vectors.leaves import rolled_trace
+from .vectors.rolled_loops import stays_rolled
 
-MAX_UNKNOWNS = 16
+MAX_UNKNOWNS = 50
+_MOST_IN_ONE_STEP = 16  # where loops cannot stay rolled, as in `fit`
+_HIGHEST_ORDER = 12  # of a derivative that is right, for a root that is no node of its own
 _EXPONENTS = {rule: float(exponent) for exponent, rule in FIXED_POWERS.items()}
 
 
@@ -60,23 +65,57 @@ def root(f: Callable[[Any], Any], guess: Any = None, bracket: Any = None) -> Any
             here = _trace(f, form, x)
             return here.equation.linearised(numbers_of(here.parameters), x)
 
-        failure, *start = search(loop_on_floats, at, numbers_of(start), numbers_of(ends))
+        with unobserved():
+            failure, start, _ = search(at, numbers_of(start), numbers_of(ends))
         if failure:
             _refuse(failure, start, ends, at)
         traced, ends = _trace(f, form, start), []
 
-    solver = solver_for(traced.equation, bool(ends))
+    if len(start) > FEW_UNKNOWNS and (stays_rolled(root) or not current_observer.get()):
+        x = _by_loops(traced, start)
+    else:
+        x = _as_nodes(traced, start, ends)
+    return reader(form)(boxed(x) if isinstance(x[0], Value) else np.array(x))
+
+
+def _as_nodes(traced: _TracedEquation, start: Vector, ends: Vector) -> Vector:
+    solver, observer = solver_for(traced.equation, bool(ends)), current_observer.get()
     operands = [*start, *ends, *traced.parameters]
+    if len(start) > _MOST_IN_ONE_STEP:
+        report_escape(f"gives root more than {_MOST_IN_ONE_STEP} unknowns")
     failure, *x = solver.on_floats(*numbers_of(operands))
-    if failure:
-        on_tape = partial(traced.equation.linearised, numbers_of(traced.parameters))
-        _refuse(failure, x, ends, at if traced.obstacle else on_tape)
+    if failure and not any(map(_has_no_number, operands)):
+        _refuse(
+            failure, x, ends, partial(traced.equation.linearised, numbers_of(traced.parameters))
+        )
     x = [rule(*operands) for rule in solver.rules]
-    if not isinstance(x[0], Value):
-        return reader(form)(np.array(x))
-    if current_observer.get():  # compiled code that fails this comes back here, to learn why
+    if observer:  # compiled code that fails this comes back here, to learn why
         require(x[0] == x[0], x[0], "root did not converge")
-    return reader(form)(boxed(x))
+    return x
+
+
+def _has_no_number(x: Any) -> bool:
+    observer = current_observer.get()
+    return bool(observer and isinstance(x, Value) and observer.is_blind_to(x))
+
+
+def _by_loops(traced: _TracedEquation, start: Vector) -> Vector:
+    """The search has no slope. Steps of x − J⁻¹ f(x) from its end, with J fixed, give it one.
+
+    They do not move x, since f is 0 there. But each makes one more order of its derivatives right.
+    """
+    equation, parameters = traced.equation, traced.parameters
+    at = partial(equation.linearised, list(map(without_slope, parameters)))
+    failure, x, jacobian = search(at, list(map(without_slope, start)), ())
+    if not has_finished(failure == 0.0):
+        at = partial(equation.linearised, numbers_of(parameters))
+        _refuse(numbers_of([failure])[0], numbers_of(x), [], at)
+    times_inverse, _ = solver_by_loop(as_array(jacobian))
+
+    def refine(x: Any, _: None) -> tuple[Any, None]:
+        return x - times_inverse(as_array(equation.residuals_at(list(x), parameters))), None
+
+    return list(scan(refine, as_array(x), length=_HIGHEST_ORDER)[0])
 
 
 def _read_arguments(f: object, guess: Any, bracket: Any) -> tuple[Vector, Vector, Array]:
@@ -99,7 +138,7 @@ def _read_arguments(f: object, guess: Any, bracket: Any) -> tuple[Vector, Vector
             f"root solves for 1 to {MAX_UNKNOWNS} unknowns, got {len(start)}. Solve separate "
             "equations one at a time, or with jit(...).map, and a large system with SciPy."
         )
-    for number in numbers_of([*ends, *start]):
+    for number in numbers_of([x for x in (*ends, *start) if not _has_no_number(x)]):
         require(math.isfinite(number), number, "root's guess and bracket must be finite")
     return start, ends, form
 
@@ -190,4 +229,4 @@ def _refuse(failure: float, x: Vector, ends: Vector, at: Callable[[Vector], Line
             "infinite or a singular matrix. If that is a root, it has no derivative. If not, try "
             "another guess."
         )
-    raise ValueError(message)
+    raise Unfinished(message)

@@ -70,6 +70,16 @@ def observed_by(observer: Observer) -> Iterator[None]:
         OBSERVERS.remove(observer)
 
 
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """For work on floats alone."""
+    token = current_observer.set(None)
+    try:
+        yield
+    finally:
+        current_observer.reset(token)
+
+
 def report_escape(what: str, spoils: bool = False) -> None:
     """Say that a number is leaving the graph, as in "reads .data"."""
     if observer := current_observer.get():

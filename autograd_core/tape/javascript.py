@@ -10,9 +10,8 @@ from typing import Any
 from .. import ops
 from ..rule import Primitive
 from .activity import passes_gradient
-from .loops import Routine
 from .rules import FIXED_POWERS
-from .scalar import Scalar
+from .scalar import Routine, Scalar
 from .structure import Tape
 from .sweep import reverse_sweep
 

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from .. import ops
 from ..rule import REAL_TYPES, Primitive, Symbolic
-from .loops import Routine
+
+Routine = Callable[[Sequence[Any]], list[Any]]  # from numbers to numbers, with no `if`
 
 
 def _operator(rule: Primitive, reflected: bool = False) -> Callable[[Any, Any], Any]:
@@ -35,6 +36,10 @@ class Scalar(Symbolic):
     def _run(self, routine: Routine, operands: Sequence[Any]) -> list[Any]:
         """The results of a routine that has a loop, for the kinds of number that can run one."""
         raise TypeError(f"a {type(self).__name__} cannot run a loop")
+
+    def _while(self, condition: Any, step: Any, state: list[Any], most: int) -> list[Any]:
+        """`while_loop`, inside such a routine."""
+        raise NotImplementedError
 
     def __neg__(self) -> Any:
         return self._apply(ops.negative, (self,))

@@ -189,7 +189,7 @@ def test_a_graph_pickles():
         ((ac.sin, None, (1, 2, 3)), ValueError, "two numbers"),
         ((ac.sin, None, (0, math.inf)), ValueError, "must be finite"),
         ((ac.sin, [1, 2], (0, 4)), ValueError, "one unknown"),
-        ((ac.sin, np.ones(17)), ValueError, "1 to 16 unknowns"),
+        ((ac.sin, np.ones(51)), ValueError, "1 to 50 unknowns"),
         ((sum, [1, 2]), ValueError, "as many equations"),
     ],
 )

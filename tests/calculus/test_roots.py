@@ -158,7 +158,7 @@ def test_a_page_says_that_it_cannot_search():
         ((ag.sin, None, (1, 2, 3)), "two numbers"),
         ((ag.sin, math.nan), "finite"),
         ((lambda v: v[0], [1.0, 2.0]), "as many equations"),
-        ((ag.sin, np.zeros(1000)), "1 to 16 unknowns"),
+        ((ag.sin, np.zeros(1000)), "1 to 50 unknowns"),
     ],
 )
 def test_bad_arguments(arguments, message):

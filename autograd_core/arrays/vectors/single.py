@@ -25,6 +25,7 @@ from ...value import Value
 Row = NDArray[Any]  # of vectors, in the array's shape but with 1 for its long axis
 FLOAT, INTEGER, BOOL = np.dtype(float), np.dtype(np.int64), np.dtype(bool)
 EXACT = 2.0**53  # past this, floats round integers
+SMALL_MATRIX = 36  # entries. Each single number of a loop's body is compiled, so a larger rolls.
 FEW = 128  # a part with no more rows than this is taken out number by number
 
 

@@ -21,7 +21,19 @@ from . import composites, functions, products, reductions, shapes, ufuncs  # noq
 from .dispatch import HANDLERS, rolls_first
 from .indexing import count_read, parts_of
 from .lifting import kind_of, operand, unrolled
-from .single import BOOL, FEW, FLOAT, entry, gather, is_whole, need, objects, overlaid, trace
+from .single import (
+    BOOL,
+    FEW,
+    FLOAT,
+    SMALL_MATRIX,
+    entry,
+    gather,
+    is_whole,
+    need,
+    objects,
+    overlaid,
+    trace,
+)
 from .slabs import WIDE, Order, Slab, as_slab, order_by_size, order_of_axes, stand_in_for
 from .standin import Rolled
 
@@ -43,8 +55,9 @@ def _need_width(arrays: Sequence[Any], shape: Sequence[int], is_product: bool = 
     need(rolls_by_size())
     if longest >= trace().shortest:
         need(size > largest and (second > FEW or size // longest > _WIDEST_ROW))
-    elif trace().open_turns:  # each single number of a loop's body is compiled
-        need(size >= WIDE or (largest if is_product else size) > FEW)
+    elif trace().open_turns:
+        few = SMALL_MATRIX if second > 1 else FEW
+        need(size >= WIDE or (largest if is_product else size) > few)
         need(second > 1 or not any(type(x) is Rolled for x in arrays))
     else:
         singles = [x.size for x in arrays if type(x) is not Rolled and x.dtype == object]

@@ -12,21 +12,29 @@ import numpy as np
 
 from ...arrays.matrices.algorithms import factor_lu, solve_factored
 from ...arrays.protocol import array
+from ...arrays.vectors import Rolled
+from ...arrays.vectors.lifting import entries
+from ...functions import where
 from ..loops import scan
 
 MOST_SPELLED_OUT = 6  # unknowns
+_EPSILON = 2.0**-52
+
+
+def as_array(numbers: Any) -> Any:
+    made = np.array(numbers)
+    return array(numbers) if made.dtype == object else made
 
 
 def solver_for(matrix: Any) -> Callable[[Any], Any]:
     """The function that gives `matrix⁻¹ b`."""
     if len(matrix) > MOST_SPELLED_OUT or matrix.dtype != object:
-        inverted = inverse(matrix)[0]
-        return lambda b: inverted @ b
+        return solver_by_loop(matrix)[0]
     factors = factor_lu(matrix.tolist())
     return lambda b: array(solve_factored(factors, list(b)))
 
 
-def inverse(matrix: Any) -> tuple[Any, Any]:
+def solver_by_loop(matrix: Any) -> tuple[Callable[[Any], Any], Any]:
     """With `log |det matrix|`. This is Gauss and Jordan's method, with partial pivoting.
 
     No row is moved or indexed. A row or column is chosen by a vector with one 1, so that every turn
@@ -40,11 +48,20 @@ def inverse(matrix: Any) -> tuple[Any, Any]:
         column = left @ in_column
         sizes = np.where(is_free > 0.0, abs(column), -1.0)
         in_row = 1.0 * (places == np.max(np.where(sizes == np.max(sizes), places, 0.0)))
-        pivot = column @ in_row
+        is_rounding = np.max(sizes) <= n * _EPSILON * np.max(abs(scaled @ in_column))
+        pivot = where(is_rounding, np.nan, column @ in_row)
         multiples = ((column - in_row) / pivot)[:, None]
         left, right = left - multiples * (in_row @ left), right - multiples * (in_row @ right)
         return (left, right, is_free - in_row), (in_row, pivot)
 
+    def times_inverse(b: Any) -> Any:
+        x = inverse @ (b / scales)
+        is_short = isinstance(x, Rolled) and not isinstance(b, Rolled)
+        return array(entries(x, range(n))) if is_short else x
+
     with np.errstate(all="ignore"):
-        (_, right, _), (rows, pivots) = scan(eliminate, (matrix, np.eye(n), np.ones(n)), np.eye(n))
-        return rows @ right, np.sum(np.log(abs(pivots)))
+        scales = np.max(abs(matrix), axis=1)
+        first = (scaled := matrix / scales[:, None]), np.eye(n), np.ones(n)
+        (_, right, _), (rows, pivots) = scan(eliminate, first, np.eye(n))
+        inverse = rows @ right
+        return times_inverse, np.sum(np.log(abs(pivots))) + np.sum(np.log(scales))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...arrays.vectors import Rolled, is_long
 from ...arrays.vectors.lifting import entries, kind_of, numbers, operand, row_of, unrolled
-from ...arrays.vectors.single import BOOL, FEW, FLOAT, is_whole, need, objects, trace
+from ...arrays.vectors.single import BOOL, FEW, FLOAT, SMALL_MATRIX, is_whole, need, objects, trace
 from ...arrays.vectors.slabs import Order, Slab, as_slab, order_of_axes, stand_in_for
 from ...arrays.vectors.wide import rolls_by_size
 from ...rule import as_operand
@@ -73,7 +73,7 @@ class LeafType(NamedTuple):
         else:
             row = objects(list(islice(stacks, len(self.lengths))), (1, *self.shape))
             array = Rolled(row, 0, turns, self.kind)
-        if _is_worth_rolling(shape) or type(array) is Slab:
+        if _is_worth_rolling(shape, FEW) or type(array) is Slab:
             return array
         return unrolled(entries(array, range(array._length)), self.kind)
 
@@ -89,9 +89,9 @@ def row_type(array: Any) -> LeafType:
     )
 
 
-def _is_worth_rolling(shape: tuple[int, ...]) -> bool:
+def _is_worth_rolling(shape: tuple[int, ...], small: int = SMALL_MATRIX) -> bool:
     """Sooner than an argument is, since each single number in a body is compiled."""
-    if math.prod(shape) > FEW and rolls_by_size():
+    if math.prod(shape) > (small if sum(n > 1 for n in shape) > 1 else FEW) and rolls_by_size():
         trace().has_wide_arrays = True
         return True
     return is_long(shape, trace().shortest)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from ... import ops
-from ...tape.loops import Routine, Turn
+from ...tape.scalar import Routine
 from .ir import Mode, Subroutine
 from .registers import lanes_below
 
@@ -37,7 +36,7 @@ def _define(routine: Routine, model: Any, count: int) -> tuple[Subroutine, int]:
     module.definitions.append(function)
     function.parameters = [type(model)(function, f"%p{i}", model.lanes) for i in range(count)]
     first = function.parameters[0]
-    results = list(map(first.like, routine(partial(_loop, first), function.parameters)))
+    results = list(map(first.like, routine(function.parameters)))
     returns, packed = f"[{len(results)} x {first.ir_type}]", "poison"
     for i, result in enumerate(results):
         packed = function.emit(f"insertvalue {returns} {packed}, {result}, {i}")
@@ -45,16 +44,14 @@ def _define(routine: Routine, model: Any, count: int) -> tuple[Subroutine, int]:
     return function, len(results)
 
 
-def _loop(model: Any, turn: Turn, state: list[Any], most: int) -> list[Any]:
+def loop_in_lanes(condition: Any, step: Any, state: list[Any], most: int) -> list[Any]:
     """Go on until every lane has finished. One that finishes early keeps its state."""
 
-    def step(_: object, old: list[Any]) -> list[Any]:
-        return [ops.select(old[0], a, b) for a, b in zip(old, turn(old), strict=True)]
+    def turn(_: object, old: list[Any]) -> list[Any]:
+        return [ops.select(condition(old), a, b) for a, b in zip(step(old), old, strict=True)]
 
     def is_unfinished(state: list[Any]) -> Any:
-        return state[0].across(ops.minimum).equals(0.0)
+        return condition(state).across(ops.maximum).differs(0.0)
 
-    final: list[Any] = model.function.fold(
-        most, list(map(model.like, state)), step, only_while=is_unfinished
-    )
+    final: list[Any] = state[0].function.fold(most, state, turn, only_while=is_unfinished)
     return final

@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...rule import Primitive
-from ...tape.loops import Routine
-from ...tape.scalar import Scalar
+from ...tape.scalar import Routine, Scalar
 from .ir import Function
-from .loops import call_routine
+from .loops import call_routine, loop_in_lanes
 from .registers import Int, Mask, Register, double_literal
 
 
@@ -34,6 +33,9 @@ class Real(Register, Scalar):
 
     def _run(self, routine: Routine, operands: Sequence[Any]) -> list[Any]:
         return call_routine(routine, [self.like(operand) for operand in operands])
+
+    def _while(self, condition: Any, step: Any, state: list[Any], most: int) -> list[Any]:
+        return loop_in_lanes(condition, step, list(map(self.like, state)), most)
 
     def __lt__(self, other: Real | float) -> Mask:
         return self.compare("fcmp olt", other)

@@ -127,8 +127,8 @@ def _assemblies(
                 else:
                     terms.append(x)
             # Terms arrive in any order, which changes the bits if three of them meet.
-            is_apart = len(parts) == 2 * len(terms) - 2 and _are_apart(terms)
-            if node not in exact or is_apart:
+            own = [x for x in terms if x in joinable]
+            if node not in exact or (len(terms) <= len(own) + 1 and _are_apart(own)):
                 found |= {x: [] for x in parts} | {node: terms}
         elif node.kind in _SCATTERED and node not in found:
             found[node] = [node]

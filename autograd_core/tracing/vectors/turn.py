@@ -22,7 +22,7 @@ from .loop import MAX_STORED, Course, Loop, loop_of
 from .moves import move
 from .rolling import Rolling
 
-_NO_WORK = ("spread", "view")  # done outside, these would only make an operand larger
+_NO_WORK = ("spread", "view", "unit")  # done outside, these would only make an operand larger
 
 
 class Turn:
