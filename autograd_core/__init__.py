@@ -30,7 +30,7 @@ from .calculus.derivatives import grad, hessian, hvp, jacobian, value_and_grad
 from .calculus.graphs import gradients
 from .calculus.loops import scan, while_loop
 from .calculus.primitives import primitive
-from .calculus.roots import root
+from .calculus.solvers.roots import root
 from .calculus.tied import tie_methods
 from .functions import dot, logsumexp, total, where
 from .ops import (

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import optimize, stats
 
-from autograd_core import jit, value_and_grad
+from autograd_core import jit, scan, value_and_grad
 
 F = np.array([[1.0, 1.0], [0.0, 1.0]])  # the state is a level and its slope
 H = np.array([[1.0, 0.0]])  # only the level is seen
@@ -17,16 +17,17 @@ y = np.cumsum(slope + rng.normal(0, 0.7, n)) + rng.normal(0, 1.0, n)
 def negative_log_likelihood(log_variances):
     variances = np.exp(log_variances)
     Q, R = np.diag(variances[:2]), np.diag(variances[2:])
-    x, P = np.zeros(2), np.eye(2)
-    total = 0.0
-    for observed in y:
+
+    def step(state, observed):
+        x, P = state
         error = observed - H @ x
         S = H @ P @ H.T + R
-        total += 0.5 * (np.linalg.slogdet(2 * np.pi * S)[1] + error @ np.linalg.solve(S, error))
+        loss = 0.5 * (np.linalg.slogdet(2 * np.pi * S)[1] + error @ np.linalg.solve(S, error))
         K = P @ H.T @ np.linalg.inv(S)
-        x = F @ (x + K @ error)
-        P = F @ (P - K @ H @ P) @ F.T + Q
-    return total
+        return (F @ (x + K @ error), F @ (P - K @ H @ P) @ F.T + Q), loss
+
+    _, losses = scan(step, (np.zeros(2), np.eye(2)), y)
+    return losses.sum()
 
 
 objective = jit(value_and_grad(negative_log_likelihood))

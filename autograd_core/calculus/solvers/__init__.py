@@ -1,1 +1,1 @@
-"""ODE solvers and quadrature, written in plain Python on `scan` and `while_loop`."""
+"""Roots, ODEs and integrals, written in plain Python on `scan` and `while_loop`."""

@@ -13,11 +13,12 @@ from ...functions import where
 from ...support.observer import require
 from ...support.pickles import stored
 from ...tracing.recorder import Unfinished
+from ...tracing.vectors.replay import unless_compared
 from ...value import next_serial, numbers_of
 from ..loops import has_finished, scan, while_loop
 from .arguments import as_numbers, refuse_bad_tolerances
 from .steps import explicit_step, stiff_step
-from .tangent import first_tangent, unless_compared, with_tangents, without_slope
+from .tangent import first_tangent, with_tangents, without_slope
 
 METHODS = {"RK45": (explicit_step, 5), "stiff": (stiff_step, 4)}  # with the order of its error
 MAX_STEPS = 100_000  # between two of the times that are asked for

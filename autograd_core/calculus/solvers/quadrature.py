@@ -11,12 +11,14 @@ import numpy as np
 from ... import ops
 from ...arrays.rounding import floor
 from ...functions import where
+from ...rule import as_operand
 from ...support.observer import require
 from ...tracing.recorder import Unfinished
+from ...tracing.vectors.replay import unless_compared
 from ...value import next_serial, numbers_of
 from ..loops import has_finished, scan, while_loop
 from .arguments import as_numbers, refuse_bad_tolerances
-from .tangent import unless_compared, with_tangents, without_slope
+from .tangent import with_tangents, without_slope
 
 MAX_PANELS = 20_000
 _WIDEST = 1 / 8  # of the whole range, so that a narrow peak is less easily missed
@@ -101,6 +103,7 @@ def quad(
 
     def height(u: Any, is_from_b: Any) -> Any:
         x, stretch = position(u, is_from_b)
+        x = np.float64(x) if type(x) is float else x  # which overflows without raising
         found = as_numbers(f(x, *args), "the result of quad's f")
         if np.size(found) != 1:
             raise ValueError(f"quad's f must give one number, got shape {np.shape(found)}")
@@ -108,17 +111,18 @@ def quad(
 
     def advance(now: _Panels, is_from_b: Any) -> _Panels:
         def add_point(sums: Any, row: Any) -> tuple[Any, None]:
-            u = now.u + row[0] * now.width
-            (y,), rates = with_tangents(lambda _: [height(u, is_from_b)], 0.0, 0.0, since)
-            terms = [w * x for x in (y, rates[0] if rates else 0.0) for w in row[1:] * now.width]
-            return [x + term for x, term in zip(sums, terms, strict=True)], None
+            u, weight, in_error = [as_operand(x, "quad") * now.width for x in row]
+            y = height(now.u + u, is_from_b)
+            return (sums[0] + weight * y, sums[1] + in_error * y), None
 
-        (value, error, tangent, its_error), _ = scan(add_point, [0.0] * 4, _RULE)
-        error, its_error = without_slope(abs(error)), unless_compared(abs(its_error))
-        is_fine = its_error <= allowed(now, now.tangent, tangent)
-        is_good = (error <= allowed(now, now.value, value)) & (
-            is_fine | ((its_error < math.inf) == 0.0)
+        (value, error), rates = with_tangents(
+            lambda _: scan(add_point, (0.0, 0.0), _RULE)[0], 0.0, 0.0, since
         )
+        (tangent, its_error), error = rates or (0.0, 0.0), without_slope(abs(error))
+        is_known = abs(its_error) < math.inf
+        is_rough = is_known & (abs(its_error) > allowed(now, now.tangent, tangent))
+        is_good = error <= allowed(now, now.value, value)
+        is_good = is_good & (unless_compared(where(is_rough, 1.0, 0.0)) == 0.0)
         u = now.u + now.width
         may_double = (floor(0.5 * u / now.width) == 0.5 * u / now.width) & (now.width < _WIDEST)
         return _Panels(
@@ -127,7 +131,7 @@ def quad(
             now.count + 1.0,
             where(is_good, now.value + value, now.value),
             where(is_good, now.error + error, now.error),
-            where(is_good & is_fine, now.tangent + tangent, now.tangent),
+            where(is_good & is_known, now.tangent + tangent, now.tangent),
         )
 
     def allowed(now: _Panels, so_far: Any, more: Any) -> Any:
@@ -141,7 +145,12 @@ def quad(
 
     def half(now: _Panels, side: Any) -> tuple[_Panels, Any]:
         first = now._replace(u=0.0, width=_WIDEST)
-        last = while_loop(is_going, lambda now: advance(now, side == 1.0), first, MAX_PANELS + 1)
+        last = while_loop(
+            is_going,
+            lambda now: advance(now, as_operand(side, "quad") == 1.0),
+            first,
+            MAX_PANELS + 1,
+        )
         return last, last.u
 
     with np.errstate(all="ignore"):

@@ -14,12 +14,10 @@ import numpy as np
 
 from ... import ops
 from ...backward import topological_order
-from ...rule import Primitive, flat
 from ...support.observer import current_observer
 from ...support.origins import VALUE
 from ...tape.sweep import forward_sweep
 from ...tracing.edges import edges_between
-from ...tracing.vectors.replay import cut_short
 from ...value import Value, next_serial
 from ..forms import flatten_long
 from ..graphs import as_new_node
@@ -28,14 +26,6 @@ from ..vectors.linearisation import Linearisation
 from ..vectors.slopes import as_long_as
 
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, so that two paces seldom cancel
-
-
-def _unless_compared(x: float) -> float:
-    return x if cut_short.get() is None else 0.0
-
-
-# A run on floats has no tangent. So while a trace is compared with one, its own must not count.
-unless_compared = Primitive("tangent's error", _unless_compared, (flat,), form=lambda x: x)
 
 
 def _is_variable(number: Any) -> bool:

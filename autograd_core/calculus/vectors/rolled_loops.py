@@ -24,10 +24,10 @@ from ...support.sizes import TraceTooLarge
 from ...tracing.nodes import condition
 from ...tracing.recorder import Refused
 from ...tracing.state.watch import Watch
-from ...tracing.vectors.loop import Course
-from ...tracing.vectors.replay import cut_short
+from ...tracing.vectors.loop import Course, refuse_unless_it_fits
+from ...tracing.vectors.replay import cut_short, unless_compared
 from ...tracing.vectors.rolling import EVERY_LOOP, UnrollLoop, current_rolling
-from ...tracing.vectors.turn import Turn, one_turn, parts_of_loop, refuse_unless_it_fits
+from ...tracing.vectors.turn import Turn, one_turn, parts_of_loop
 from ...value import Value, numbers_of
 from ..forms.trees import leaves_of, map_leaves, with_leaves
 from .pieces import LeafType, row_type
@@ -120,8 +120,9 @@ class _Tracer:
                     types = joined
                     continue
                 all_hold = reduce(ops.minimum, checks, turn.inputs[1])
-                made = [ops.minimum(new_goes_on, all_hold) if checks and self.test else new_goes_on]
-                made += [all_hold, *_nodes_of(types, later)]
+                if checks and self.test:  # or else a failure might go on for ever
+                    new_goes_on = ops.select(unless_compared(1.0 - all_hold), 0.0, new_goes_on)
+                made = [new_goes_on, all_hold, *_nodes_of(types, later)]
                 output_types = list(map(LeafType.of, leaves_of(outputs)))
                 made += _nodes_of(output_types, outputs)
                 if course.is_open:

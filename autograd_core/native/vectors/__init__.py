@@ -14,7 +14,8 @@ The steps, in order:
     stages.py    runs the scripts
 
 A loop is one routine, which loop_plans.py plans and loop_code.py writes. The passes in its body,
-and those over wide arrays, are written whole by nests.py.
+and those over wide arrays, are written whole by nests.py. A body is made quicker by stencils.py,
+and by turn_lanes.py with loop_tiles.py.
 
 costs.py has the estimates that guide them, and exact_exp.py an `exp` that rounds as libm's does.
 """

@@ -116,7 +116,7 @@ def _is_own(key: Key) -> bool:
     """Whether it is written for this program's arithmetic, or for a user's rule."""
     if key[0] is scalar_step:
         return needs_python(key[2]) or not key[2]._is_built_in
-    return key[0] is phrase_loop or key[0].__module__.endswith("loop_code")
+    return not all(isinstance(x, int | str) for x in key[1:])
 
 
 def _compile(keys: list[Key], target: Target) -> dict[Key, Callable[..., int]]:

@@ -156,9 +156,7 @@ class _Writer:
 
     def make_loop(self, node: VectorNode, plan: LoopPlan) -> None:
         memory = self.memory
-        trouble = node.parts.get(
-            TROUBLE, node
-        )  # a cell that nothing reads, if it feeds only guards
+        trouble = node.parts.get(TROUBLE, node)  # nothing reads it, if it feeds only guards
         parts = [trouble, *[node.parts[k] for k in plan.call.wanted]]
         arguments, layouts = [memory.take(plan.size)], list[tuple[int, str] | None]()
         for x in [*[node.operands[i] for i in operands_read(plan)], *parts]:
@@ -177,15 +175,9 @@ class _Writer:
         ]
         numbers = tuple(dict.fromkeys(operands))
         vectors = tuple([(node, *view[2:]) for node, view in views.items()])
+        exact = frozenset(self.book.exact & one.computed)
         self.add(
-            (
-                nest_routine,
-                self.lanes,
-                one,
-                frozenset(self.book.exact & one.computed),
-                vectors,
-                numbers,
-            ),
+            (nest_routine, self.lanes, one, exact, vectors, numbers),
             *[x for view in views.values() for x in view[:2]],
             *map(self.memory.cell, [*numbers, *one.reductions]),
             work=one.length * (1 + sum(costs.weight_of(x.rule) for x in steps)),

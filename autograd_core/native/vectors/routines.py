@@ -26,10 +26,8 @@ from ..runtime.status import GUARD_FAILED
 FRAME, SCRATCH, PARTIALS, RESULTS, ARRAYS = range(5)  # the bases
 # The frame holds a call's numbers and stored vectors. Before it are these cells.
 BAD_INDEX_CELL, BAD_SIZE_CELL = -1, -2
-PATIENCE_CELL, ERROR_CELLS = (
-    -10,
-    -13,
-)  # work until the next look for Ctrl-C; three for what it raised
+PATIENCE_CELL = -10  # the work until the next look for Ctrl-C
+ERROR_CELLS = -13  # three, for what its handler raised
 BAD_INDEX, INTERRUPTED, OUT_OF_ROOM = -1, -2, -3  # statuses
 
 

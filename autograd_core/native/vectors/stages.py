@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from ...tape.structure import Floats, Structure
 from ...tracing.trace import collector_paused
-from ...tracing.vectors.loop import rules_within
+from ...tracing.vectors.loop import refuse_unless_it_fits, rules_within
 from ...tracing.vectors.moves import Move
-from ...tracing.vectors.turn import refuse_unless_it_fits
 from ..codegen.lowering import needs_python
 from ..codegen.machine import Target, address_of, allocate, current_target, entry_of
 from ..runtime.cores import available_threads

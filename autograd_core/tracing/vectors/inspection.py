@@ -144,9 +144,12 @@ class RowsInspection:
             table = run.filled(stack).reshape(len(turns), loop.output_lengths[stack] or 1)
             return ~np.isfinite(table).all(axis=1)[:: turns.step]
 
-        at = int(spoiled_turns(part).argmax()) if part in loop.stacks else len(turns) - 1
         outputs, known = [part], [*[_EARLIER] * loop.n_states, *causes[loop.n_states :]]
         were_spoiled = {i: spoiled_turns(loop.history[i]) for i in states}
+        if part in loop.stacks:
+            at = int(spoiled_turns(part).argmax())
+        else:
+            at = int(np.flatnonzero(~were_spoiled[part]).max(initial=-1))
         while at >= 0:
             cause = self._in_turn(run, turns[at], outputs).spoiled_value(known)
             if cause != _EARLIER:

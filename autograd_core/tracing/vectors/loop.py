@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...rule import Primitive, flat
+from ...support.sizes import TraceTooLarge
 from ...tape.activity import passes_gradient
 from ...tape.structure import Floats, Structure
 from .moves import Move, lengths_of, move
@@ -153,3 +154,12 @@ def _inputs_behind_outputs(body: Structure, by_slope: bool) -> list[int]:
             operands = [x for i, x in enumerate(operands) if passes_gradient(rule, i)]
         found.append(union(map(found.__getitem__, operands)))
     return [found[slot] for slot in body.outputs]
+
+
+def refuse_unless_it_fits(numbers: int) -> None:
+    if numbers > MAX_STORED:
+        raise TraceTooLarge(
+            f"a loop would keep {numbers:,} numbers, and the limit is {MAX_STORED:,}. A loop keeps "
+            "the outputs of each turn, and for a derivative its states too. Write it as a loop of "
+            "loops, such as 1,000 turns of 1,000: the inner states are then worked out again."
+        )

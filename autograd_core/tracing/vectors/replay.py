@@ -8,16 +8,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...rule import Primitive
+from ...rule import Primitive, flat
 from ...support.per_thread import PerThread
 from ...tape.on_arrays import on_arrays
 from ...value import Value
-from .loop import Loop
+from .loop import Loop, refuse_unless_it_fits
 from .moves import Move
 
 # While a trace is compared with a run on floats, each side makes only the first turns of these
@@ -27,6 +28,14 @@ FIRST_TURNS = 3
 # The back end puts here its way to run a whole loop: `(loop, operands, wanted) -> those parts`.
 COMPILED_LOOPS: list[Callable[[Loop, Sequence[Any], tuple[int, ...]], list[Any]]] = []
 Noise = Callable[[Any], Any]  # rounds a step's result in another way
+
+
+def _unless_compared(x: float) -> float:
+    return x if cut_short.get() is None else 0.0
+
+
+# For what steers a loop, and has no twin in a run on floats that is cut short, such as a tangent.
+unless_compared = Primitive("unless compared", _unless_compared, (flat,), form=lambda x: x)
 
 
 def apply(
@@ -95,7 +104,7 @@ class LoopRun:
 
     def __getitem__(self, index: int) -> Any:
         if index not in self._parts and cut_short.get() is not None:
-            self._parts = dict(enumerate(self._after_first_turns()))
+            self._parts[index] = self._after_first_turns(index)
         elif index not in self._parts:
             loop, is_history = self.loop, index in self.loop.history  # which may be large
             wanted = [i for i in range(loop.turns_made + 1) if (i in loop.history) == is_history]
@@ -118,7 +127,9 @@ class LoopRun:
         rows = [piece_of(given[i], turn, loop.input_lengths[i]) for i in loop.rows]
         return [*states, *rows, *given[loop.rows.stop : -1], *loop.constants.tolist()]
 
-    def _after_first_turns(self) -> list[Any]:
+    @cached_property
+    def _first_turns(self) -> dict[int, list[Any]]:
+        """The outputs of each."""
         loop, course = self.loop, self.loop.course
         states, made = list(self.operands[: loop.n_states]), dict[int, list[Any]]()
         for turn in self.order(min(int(self.operands[-1]), FIRST_TURNS)):
@@ -130,16 +141,19 @@ class LoopRun:
                 held.append(self._noise(result) if self._noise else result)
             made[turn] = [held[slot] for slot in loop.body.outputs]
             states = made[turn][: loop.n_states]
-        stacks = []
-        for i in loop.stacks:
-            fill: Any = np.zeros if course.is_derived or i in loop.history else np.ones
-            stack = fill(
-                (FIRST_TURNS if course.is_open else course.most, loop.output_lengths[i] or 1)
-            )
-            for turn, outputs in made.items():
-                stack[turn] = outputs[i]
-            stacks.append(stack.ravel())
-        return [*states, *stacks, float(len(made))]
+        return made
+
+    def _after_first_turns(self, index: int) -> Any:
+        loop, course, made = self.loop, self.loop.course, self._first_turns
+        if index not in loop.stacks:
+            last = [self.operands, *made.values()][-1]
+            return float(len(made)) if index == loop.turns_made else last[index]
+        shape = FIRST_TURNS if course.is_open else course.most, loop.output_lengths[index] or 1
+        refuse_unless_it_fits(shape[0] * shape[1])
+        stack = np.zeros(shape) if course.is_derived or index in loop.history else np.ones(shape)
+        for turn, outputs in made.items():
+            stack[turn] = outputs[index]
+        return stack.ravel()
 
 
 def piece_of(stack: Any, turn: Any, length: int | None) -> Any:

@@ -14,11 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from ...support.sizes import TraceTooLarge
 from ...tape.builder import Builder
 from ...value import Value, next_serial
 from ..nodes import Traced
-from .loop import MAX_STORED, Course, Loop, loop_of
+from .loop import Course, Loop, loop_of
 from .moves import move
 from .rolling import Rolling
 
@@ -112,12 +111,3 @@ def parts_of_loop(rolling: Rolling, node: Value, wanted: Sequence[int]) -> list[
     loop: Any = node._rule
     with rolling.summing_together():
         return [rolling.moved(loop.part(index), node) for index in wanted]
-
-
-def refuse_unless_it_fits(numbers: int) -> None:
-    if numbers > MAX_STORED:
-        raise TraceTooLarge(
-            f"a loop would keep {numbers:,} numbers, and the limit is {MAX_STORED:,}. A loop keeps "
-            "the outputs of each turn, and for a derivative its states too. Write it as a loop of "
-            "loops, such as 1,000 turns of 1,000: the inner states are then worked out again."
-        )

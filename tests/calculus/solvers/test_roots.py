@@ -164,3 +164,31 @@ def test_a_page_says_that_it_cannot_search():
 def test_bad_arguments(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         root(*arguments)
+
+
+@pytest.mark.parametrize("n", [5, 12])
+def test_many_unknowns_to_second_order(n, wrap):
+    A = 3 * np.eye(n) + np.random.default_rng(0).normal(size=(n, n)) / n
+
+    def f(c):  # exp(x) solves a linear system
+        return np.sum(root(lambda x: A @ np.exp(x) - c * A.sum(axis=1), np.zeros(n)))
+
+    assert wrap(ag.value_and_grad(grad(f)))(1.5) == approx((n / 1.5, -n / 1.5**2), rel=1e-11)
+
+
+def test_fifty_unknowns():
+    def middle(c):  # a string under a load that stiffens it
+        return root(lambda u: np.diff(np.pad(u, 1), 2) - u**3 + c, np.zeros(50))[25]
+
+    value, slope = jit(ag.value_and_grad(middle))(8.0)
+    assert (value, slope) == approx((2, 1 / 12)) == ag.value_and_grad(middle)(8.0)
+
+
+def test_a_large_system_that_is_singular_is_refused(wrap):
+    def f(c):
+        return root(lambda x: [*(x[:-1] - x[1:]), x[-1] * c - x[0] + 1 - c], np.zeros(6))[0]
+
+    f = wrap(f)
+    assert f(2.0) == approx(1)
+    with pytest.raises(ValueError, match="singular"):
+        f(1.0)

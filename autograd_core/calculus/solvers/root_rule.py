@@ -14,15 +14,15 @@ from functools import lru_cache, partial
 from operator import is_
 from typing import Any, NamedTuple
 
-from .. import ops
-from ..rule import Primitive, flat
-from ..support.observer import unobserved
-from ..support.pickles import rebuild, stored
-from ..tape.activity import activity_of
-from ..tape.passes import evaluate
-from ..tape.scalar import Scalar
-from ..tape.sweep import add_up, reverse_sweep, times
-from ..value import Value
+from ... import ops
+from ...rule import Primitive, flat
+from ...support.observer import unobserved
+from ...support.pickles import rebuild, stored
+from ...tape.activity import activity_of
+from ...tape.passes import evaluate
+from ...tape.scalar import Scalar
+from ...tape.sweep import add_up, reverse_sweep, times
+from ...value import Value
 from .root_search import EPSILON, Linearised, Vector, search, solve
 
 _ROUNDING = 8 * EPSILON  # of one step, with room for functions that are a few ulps out

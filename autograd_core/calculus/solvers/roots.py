@@ -9,26 +9,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import ops
-from ..support.callers import user_line
-from ..support.observer import current_observer, observed_by, report_escape, require, unobserved
-from ..tape.passes import dependents, evaluate
-from ..tape.rules import FIXED_POWERS
-from ..tape.structure import Tape
-from ..tape.variadics import without_variadics
-from ..tracing.nodes import Traced
-from ..tracing.reading import read_tape
-from ..tracing.recorder import Recorder, Unfinished
-from ..tracing.vectors.rolling import Unroll
-from ..value import Value, numbers_of
-from .forms import Array, boxed, flatten_array, reader
-from .loops import has_finished, scan
+from ... import ops
+from ...support.callers import user_line
+from ...support.observer import current_observer, observed_by, report_escape, require, unobserved
+from ...tape.passes import dependents, evaluate
+from ...tape.rules import FIXED_POWERS
+from ...tape.structure import Tape
+from ...tape.variadics import without_variadics
+from ...tracing.nodes import Traced
+from ...tracing.reading import read_tape
+from ...tracing.recorder import Recorder, Unfinished
+from ...tracing.vectors.rolling import Unroll
+from ...value import Value, numbers_of
+from ..forms import Array, boxed, flatten_array, reader
+from ..loops import has_finished, scan
+from ..vectors.leaves import rolled_trace
+from ..vectors.rolled_loops import stays_rolled
+from .elimination import as_array, solver_by_loop
 from .root_rule import Equation, solver_for
 from .root_search import FEW_UNKNOWNS, NO_CONVERGENCE, NO_SIGN_CHANGE, Linearised, Vector, search
-from .solvers.elimination import as_array, solver_by_loop
-from .solvers.tangent import without_slope
-from .vectors.leaves import rolled_trace
-from .vectors.rolled_loops import stays_rolled
+from .tangent import without_slope
 
 MAX_UNKNOWNS = 50
 _MOST_IN_ONE_STEP = 16  # where loops cannot stay rolled, as in `fit`

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..ops import absolute, divide, equal, less, less_equal, log, maximum, minimum, relu, select
-from ..rule import as_operand
-from ..tape.scalar import Scalar
-from ..tape.sweep import add_up
-from .loops import scan, while_loop
-from .solvers.elimination import as_array, solver_by_loop
+from ...ops import absolute, divide, equal, less, less_equal, log, maximum, minimum, relu, select
+from ...rule import as_operand
+from ...tape.scalar import Scalar
+from ...tape.sweep import add_up
+from ..loops import scan, while_loop
+from .elimination import as_array, solver_by_loop
 
 MOST_STEPS = 300
 FEW_UNKNOWNS = 4  # for more, elimination is a loop of its own
