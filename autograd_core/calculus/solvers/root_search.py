@@ -64,8 +64,8 @@ def _until_over(turn: Callable[[Vector], Vector], state: Vector) -> Vector:
     def goes_on(now: Vector) -> Any:
         return less(now[0], MOST_STEPS) * equal(now[1], 0.0)
 
-    _, *last = while_loop(goes_on, lambda now: [now[0] + 1.0, *turn(now[1:])], [0.0, *state])
-    return last
+    last: Vector = while_loop(goes_on, lambda now: [now[0] + 1.0, *turn(now[1:])], [0.0, *state])
+    return last[1:]
 
 
 def _damped(at: Linearise, guess: Vector) -> tuple[Any, Vector]:

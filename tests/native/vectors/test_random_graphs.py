@@ -139,5 +139,5 @@ def test_the_routines_compile_for_other_machines(other):
     sheet, outputs = random_graph(0, 100)
     keys = sheet.compile(*outputs, ops.exp(sheet.array(np.ones(9))) < 3.0).variant.routines
     resized = [(write, other.lanes if lanes > 1 else 1, *rest) for write, lanes, *rest in keys]
-    text = assembly(kernels.write_module(resized, other), other)
+    text = assembly(kernels.write_module(resized, other)[0], other)
     assert ("zmm" if other.lanes == 8 else ".2d") in text
