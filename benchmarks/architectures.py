@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -21,6 +22,7 @@ from architectures_job import Job
 from architectures_ours import MODELS, convolutional, fit, recurrent, transformer
 from harness import SETTLE_SECONDS, print_header, print_machine, print_row, race, ratio
 
+import nn
 from nn.training.epochs import Training
 
 ROUNDS = 5
@@ -34,6 +36,7 @@ class Work:
     timed_rows: int  # an epoch of the compiled code
     all_rows: int  # the first epoch of a new process
     form: str = "dot"
+    dtype: str = "float64"
 
 
 WORK = {
@@ -68,7 +71,8 @@ def job_of(work: Work, rows: int, names: Path | None, **sizes: int) -> Job:
     else:
         X = random.integers(len(transformer.ALPHABET), size=(rows, transformer.POSITIONS + 1))
     weights = MODELS[work.architecture](**sizes).state_dict()
-    return Job(work.architecture, sizes, weights, X, y, work.batch)
+    X = X.astype(work.dtype) if X.dtype == float else X
+    return Job(work.architecture, sizes, weights, X, y, work.batch, work.dtype)
 
 
 @dataclass(frozen=True)
@@ -80,10 +84,7 @@ class Timing:
 
 
 def take_turns(job: Job, form: str, peers: Mapping[str, Callable[[], object]]) -> Timing:
-    """Time each epoch of one `fit` but the first, and run the peers between the epochs.
-
-    A callback would not do for that: after one, `fit` traces the model again.
-    """
+    """Time each epoch of one `fit` but the first, and run the peers between the epochs."""
     times: dict[str, list[float]] = {name: [] for name in ["ours", *peers]}
     weight_bytes, run_epoch = 0, Training.run_epoch
 
@@ -144,6 +145,48 @@ def compiled(chosen: list[str], names: Path | None, alone: bool) -> None:
         np.testing.assert_allclose(sums.loss, dots.loss, rtol=1e-6)
         slower = ratio(sums.epoch["ours"], dots.epoch["ours"])
         print(f"\nWith `sum(w * x ...)` for `dot`, the transformer takes {slower} the time.")
+
+
+def batches_and_precisions(names: Path | None, alone: bool) -> None:
+    """The losses are checked over a few updates, since training magnifies float32's rounding."""
+    from architectures_jax import with_jax
+
+    cases = [(batch, "float64") for batch in (10, 20, 32, 50, 100)] + [(32, "float32")]
+    print_header(
+        "By batch and precision. Our microseconds a sample, and in brackets JAX's time over ours.",
+        ["Model", *[f"{batch}, {dtype}" for batch, dtype in cases]],
+    )
+    for architecture, form_names in JAX_FORMS.items():
+        cells = []
+        for batch, dtype in cases:
+            job = job_of(Work(architecture, batch, 0, 0, dtype=dtype), 3200, names)
+            forms = {} if alone else {name: with_jax(job, name) for name in form_names}
+            for name, run in forms.items():
+                short, rtol = job.first(TORCH_UPDATES * batch), 1e-6 if dtype == "float64" else 1e-4
+                np.testing.assert_allclose(fit(short), with_jax(short, name)(), rtol=rtol)
+                run()
+            gc.collect()
+            gc.freeze()
+            ours, *theirs = take_turns(job, "dot", forms).epoch.values()
+            cells.append(f"{ours / len(job.X) * 1e6:.3g} ({ratio(min(theirs or [ours]), ours)})")
+        print_row(architecture, *cells)
+
+
+def fixed_costs(names: Path | None) -> None:
+    print_header(
+        "The transformer on one batch, so that little but `fit`'s own work is timed.",
+        ["Work", "ms"],
+    )
+    job, model = job_of(WORK["transformer-32"], 32, names), MODELS["transformer"]()
+    train = partial(nn.fit, model, job.X, optimizer=nn.Adam(model.parameters()), progress=False)
+    train(epochs=1)
+    seconds = race({
+        "second": partial(train, epochs=1),
+        "plain": partial(train, epochs=11),
+        "callback": partial(train, epochs=11, callback=lambda epoch, history: None),
+    })  # fmt: skip
+    print_row("a second fit", 1e3 * seconds["second"])
+    print_row("an epoch's callback", 1e3 * (seconds["callback"] - seconds["plain"]) / 11)
 
 
 def in_new_process(side: str, job: Path, form: str) -> tuple[float, float, float]:
@@ -215,13 +258,17 @@ def growth(names: Path | None) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", type=Path, nargs="?", help="one a line; random tokens without it")
-    parser.add_argument("--only", choices=[*WORK, "growth"])
+    parser.add_argument("--only", choices=[*WORK, "growth", "batches", "fixed"])
     parser.add_argument("--ours", action="store_true", help="time our side alone")
     arguments = parser.parse_args()
     print_machine(*([] if arguments.ours else ["jax", "torch"]))
     if arguments.only in (None, "growth"):
         growth(arguments.names)  # first, while no compiled code is cached
-    if arguments.only != "growth":
+    if arguments.only in (None, "fixed"):
+        fixed_costs(arguments.names)
+    if arguments.only in (None, "batches"):
+        batches_and_precisions(arguments.names, arguments.ours)
+    if arguments.only in (None, *WORK):
         only = {None: list(WORK), "sums": ["transformer-32", "sums"]}
         for table in (compiled, first_epochs):
             table(only.get(arguments.only, [arguments.only]), arguments.names, arguments.ours)

@@ -14,8 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 from architectures_job import HEADS, LR, Job, run_first_epoch
 
-jax.config.update("jax_enable_x64", True)
-
 
 def cross_entropies(logits: Any, classes: Any) -> Any:
     """0 for padding, which is no class."""
@@ -100,6 +98,7 @@ def with_jax(job: Job, form: str) -> Callable[[], float]:
 
     `form` names a loss. With " flat" after it, Adam works on one vector of all the weights.
     """
+    jax.config.update("jax_enable_x64", job.dtype == "float64")
     name, _, flat = form.partition(" ")
     loss = LOSSES[name]
     weights, unravel = _flattened(job.weights) if flat else (job.weights, lambda W: W)

@@ -23,6 +23,7 @@ class Job:
     X: Any
     y: Any
     batch: int
+    dtype: str = "float64"
 
     def first(self, rows: int) -> Job:
         return replace(self, X=self.X[:rows], y=None if self.y is None else self.y[:rows])

@@ -37,6 +37,7 @@ def fit(job: Job, form: str = "dot", epochs: int = 1, **options: Any) -> float:
         options |= {"y": job.y, "loss": nn.cross_entropy}
     optimizer = nn.Adam(model.parameters(), lr=LR)
     options |= {"batch_size": job.batch, "epochs": epochs, "seed": SEED, "progress": False}
+    options |= {"dtype": job.dtype}
     return nn.fit(model, job.X, optimizer=optimizer, **options).loss[0]
 
 

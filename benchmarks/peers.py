@@ -67,6 +67,7 @@ class Job:
             epochs=self.epochs,
             seed=SEED,
             progress=False,
+            dtype=self.X.dtype,
             **options,
         ).loss
 
@@ -156,13 +157,13 @@ def _jax_form(job: Job, dtype: Any, gather_first: bool, transposed: bool) -> Cal
     return lambda: np.asarray(jax.block_until_ready(compiled(state, *data, orders))[1])
 
 
-def with_torch(job: Job, dtype: torch.dtype = torch.float64) -> Callable[[], Any]:
+def with_torch(job: Job) -> Callable[[], Any]:
     """Bare tensors and one fused update, which is quicker than `torch.nn` and `torch.optim`."""
-    X, Y = torch.tensor(job.X, dtype=dtype), torch.tensor(job.Y, dtype=dtype)
+    X, Y = torch.tensor(job.X), torch.tensor(job.Y)
     orders, initial = torch.tensor(job.orders()), job.layers()
 
     def run() -> list[float]:
-        layers = [[torch.tensor(a, dtype=dtype, requires_grad=True) for a in x] for x in initial]
+        layers = [[torch.tensor(a, requires_grad=True) for a in x] for x in initial]
         parameters, history = [a for layer in layers for a in layer], []
         for order in orders:
             inputs, targets = (X, Y) if job.batch == len(X) else (X[order], Y[order])

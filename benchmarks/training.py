@@ -12,7 +12,6 @@ from typing import Any
 
 import datasets
 import numpy as np
-import torch
 from harness import print_header, print_machine, print_row, race, ratio
 from peers import Job, with_jax, with_sklearn, with_torch
 
@@ -22,11 +21,9 @@ PEER_UPDATES = 2000
 ROUNDS = 3
 Data = dict[int, datasets.Dataset]  # by the number of columns
 PEERS: dict[str, Callable[[Job], Callable[[], Any]]] = {
-    "JAX": with_jax,
+    "JAX": lambda job: with_jax(job, job.X.dtype),
     "PyTorch": with_torch,
     "scikit-learn": with_sklearn,
-    "JAX float32": lambda job: with_jax(job, np.float32),
-    "PyTorch float32": lambda job: with_torch(job, torch.float32),
 }
 
 
@@ -40,7 +37,7 @@ def ours(job: Job) -> Callable[[], list[float]]:
 def seconds_a_sample(job: Job, peers: list[str]) -> dict[str, float]:
     """Race the peers, and check that those which do the same arithmetic get our losses."""
     short = job.shortened(PEER_UPDATES)
-    jobs = {"ours": job} | {peer: job if peer.startswith("JAX") else short for peer in peers}
+    jobs = {"ours": job} | {peer: job if peer == "JAX" else short for peer in peers}
     runs = {"ours": ours(job)} | {peer: PEERS[peer](jobs[peer]) for peer in peers}
     losses: dict[str, Any] = {}
 
@@ -48,7 +45,10 @@ def seconds_a_sample(job: Job, peers: list[str]) -> dict[str, float]:
         return lambda: losses.update({name: runs[name]()})
 
     seconds = race({name: keeping_losses(name) for name in runs}, ROUNDS)
-    np.testing.assert_allclose(losses["ours"], losses["JAX"], rtol=1e-6)
+    if job.X.dtype == np.float32:  # whose rounding a long run magnifies
+        np.testing.assert_allclose(losses["ours"][0], losses["JAX"][0], rtol=5e-3)
+    else:
+        np.testing.assert_allclose(losses["ours"], losses["JAX"], rtol=1e-6)
     if "PyTorch" in peers:
         expected = losses["ours"] if short.samples == job.samples else short.fit(short.model())
         np.testing.assert_allclose(expected, losses["PyTorch"], rtol=1e-6)
@@ -135,7 +135,7 @@ def main() -> None:
     parser.add_argument("fashion_mnist", type=Path, help="the folder of Fashion-MNIST's files")
     parser.add_argument("--only", choices=tables, help="one table")
     parser.add_argument("--row", help='one network, as "64-32-10", or one row, as "64-32-10, all"')
-    parser.add_argument("--float32", action="store_true", help="also time the peers in float32")
+    parser.add_argument("--float32", action="store_true", help="fit and JAX, both in float32")
     arguments = parser.parse_args()
     X, labels = datasets.digits()
     data = {
@@ -154,8 +154,14 @@ def main() -> None:
     }
     if not any(chosen.values()):
         parser.error(f"no table that was asked for has a row {arguments.row!r}")
-    peers = [peer for peer in PEERS if arguments.float32 or "float32" not in peer]
-    only_jax = [peer for peer in peers if peer.startswith("JAX")]
+    peers, only_jax = list(PEERS), ["JAX"]
+    if arguments.float32:
+        peers = only_jax
+        chosen = {
+            name: [replace(x, X=x.X.astype(np.float32), Y=x.Y.astype(np.float32)) for x in jobs]
+            for name, jobs in chosen.items()
+            if name != "dgemm"
+        }
     print_machine("jax", "torch", "scikit-learn")
     if jobs := chosen.get("nine"):
         beside_peers("MSE and plain descent.", jobs, peers)

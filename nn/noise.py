@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 
 from autograd_core import maximum, ndtri
 from autograd_core.arrays.rounding import floor
+from autograd_core.rule import Primitive, flat
 from autograd_core.support.noise import draw
 
-_BITS = 26  # so that a product of two, and a sum of two products, fit in a float
-_RANGE = 2.0**_BITS
+# So that a product of two, and a sum of two products, fit in a float64; or one in a float32.
+_BITS = {"float64": 26, "float32": 24}
 
 
 def uniform() -> Any:
@@ -37,20 +38,29 @@ def normal() -> Any:
     return ndtri(maximum(draw(), 2.0**-28))  # 0 would give -inf
 
 
-def seeds_for(n_rows: int, *key: int) -> NDArray[np.float64]:
-    return np.random.default_rng(key).integers(2**_BITS, size=(n_rows, 2)).astype(float)
+def seeds_for(n_rows: int, *key: int, dtype: str = "float64") -> NDArray[Any]:
+    return np.random.default_rng(key).integers(2 ** _BITS[dtype], size=(n_rows, 2)).astype(dtype)
 
 
-def row_noise(seeds: Callable[[], Sequence[Any]]) -> Callable[[], Any]:
+def row_noise(seeds: Callable[[], Sequence[Any]], dtype: str = "float64") -> Callable[[], Any]:
     """A source of one row's numbers. It asks for the seeds only if a number is drawn."""
-    counter = itertools.count()
+    counter, bits = itertools.count(), _BITS[dtype]
+    mix = _mixed if dtype == "float64" else _MIXED_IN_ONE_STEP
 
     def next_number() -> Any:
-        (first, second), (a, b) = seeds(), _multipliers(next(counter))
-        x = _fraction(a * first + b * second)
-        return _fraction(x * (2.0 * _RANGE * x + 1.0))  # RC6's permutation, which hides the lines
+        (first, second), (a, b) = seeds(), _multipliers(next(counter), bits)
+        return mix(first, second, a, b, 2.0 ** (bits + 1))
 
     return next_number
+
+
+def _mixed(first: Any, second: Any, a: Any, b: Any, scale: Any) -> Any:
+    x = _fraction(a * first + b * second)
+    return _fraction(x * (scale * x + 1.0))  # RC6's permutation, which hides the lines
+
+
+# Code in float32 works out such a step in float64.
+_MIXED_IN_ONE_STEP = Primitive("noise", _mixed, (flat,) * 5, form=_mixed)
 
 
 def _fraction(x: Any) -> Any:
@@ -58,6 +68,6 @@ def _fraction(x: Any) -> Any:
 
 
 @lru_cache(maxsize=2**16)
-def _multipliers(index: int) -> tuple[float, float]:
-    bits = int.from_bytes(hashlib.sha256(str(index).encode()).digest())
-    return (bits % 2**_BITS | 1) / _RANGE, ((bits >> _BITS) % 2**_BITS | 1) / _RANGE
+def _multipliers(index: int, bits: int) -> tuple[float, float]:
+    digest, size = int.from_bytes(hashlib.sha256(str(index).encode()).digest()), 2**bits
+    return (digest % size | 1) / size, ((digest >> bits) % size | 1) / size

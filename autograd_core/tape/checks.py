@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import ops
 from .builder import Builder, part_of
+from .rules import to_single
 from .structure import Marks, Structure, Tape
 
 
@@ -22,10 +23,7 @@ def split_checks(tape: Tape) -> tuple[Tape, Tape]:
     loss, *conditions = structure.outputs
     if not conditions:
         return tape, part_of(tape, structure.marks([]), [])
-    reads_weights = structure.marks(structure.n_inputs + np.arange(structure.n_live))
-    for slot in np.flatnonzero(_needed_for(structure, conditions)).tolist():
-        if slot >= structure.first_step:
-            reads_weights[slot] = reads_weights[structure.operands_of(slot)].any()
+    reads_weights = _reading_weights(structure, conditions)
     builder = Builder(*structure.leaves)
     builder.copy(structure, np.arange(structure.size))
     # Dividing by a condition changes nothing where it is 1, and gives inf or nan where it is 0.
@@ -34,6 +32,38 @@ def split_checks(tape: Tape) -> tuple[Tape, Tape]:
     spoiling = replace(tape, structure=builder.structure())
     of_data = [x for x in conditions if not reads_weights[x]]
     return _only(spoiling, [loss]), _only(tape, of_data)
+
+
+def checks_of_singles(tape: Tape) -> Tape:
+    """That each position of a look-up that is worked out from the data is the same in float32."""
+    structure, builder = tape.structure, Builder(*tape.structure.leaves)
+    takes = structure.first_step + np.flatnonzero(structure.by_rule(lambda x: x is ops.TAKE))
+    firsts = structure.operands[structure.starts[takes - structure.first_step]]
+    positions = np.unique(firsts[firsts >= structure.first_step]).tolist()
+    reads_weights = _reading_weights(structure, positions)
+    positions = [x for x in positions if not reads_weights[x]]
+    exact, rounded = dict[int, int](), dict[int, int]()
+    for slot in np.flatnonzero(_needed_for(structure, positions)).tolist() if positions else ():
+        exact[slot] = rounded[slot] = slot
+        if slot >= structure.first_step:
+            rule, operands = (
+                structure.rules[slot - structure.first_step],
+                structure.operands_of(slot),
+            )
+            exact[slot] = builder.add(rule, *map(exact.__getitem__, operands))
+            rounded[slot] = builder.add(rule, *map(rounded.__getitem__, operands))
+        rounded[slot] = builder.add(to_single, rounded[slot])
+    outputs = [builder.add(ops.equal, exact[x], rounded[x]) for x in positions]
+    return _only(replace(tape, structure=builder.structure()), outputs)
+
+
+def _reading_weights(structure: Structure, outputs: Sequence[int]) -> Marks:
+    """It is right for the slots that `outputs` need."""
+    found = structure.marks(structure.n_inputs + np.arange(structure.n_live))
+    for slot in np.flatnonzero(_needed_for(structure, outputs)).tolist() if outputs else ():
+        if slot >= structure.first_step:
+            found[slot] = found[structure.operands_of(slot)].any()
+    return found
 
 
 def _needed_for(structure: Structure, outputs: Sequence[int]) -> Marks:

@@ -7,6 +7,7 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import ops
 from ..rule import Primitive
@@ -79,7 +80,7 @@ _CELLS_AT_ONCE = 2**22
 _ROWS_AT_ONCE = 4096  # so that one column's pass leaves the next in the cache
 
 
-def failing_rows(checks: Tape, data: Sequence[Floats]) -> Iterator[int]:
+def failing_rows(checks: Tape, data: Sequence[NDArray[Any]]) -> Iterator[int]:
     """The rows at which an output of `checks` is 0. Its inputs are the columns of `data`.
 
     This is NumPy, since compiling a few comparisons would take longer than making them.
@@ -88,10 +89,14 @@ def failing_rows(checks: Tape, data: Sequence[Floats]) -> Iterator[int]:
     steps: Any = [(slot, partial(on_arrays, rule), xs) for slot, rule, xs in structure.steps()]
     leaves = [*[column for array in data for column in array.T], *checks.constants]
     size = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // max(1, len(steps)))
+
+    def leaf(rows: slice, slot: int) -> Any:
+        return np.asarray(x[rows], float) if (x := leaves[slot]).ndim else x
+
     for start in range(0, len(data[0]) if steps else 0, size):
         rows = slice(start, start + size)
         with np.errstate(all="ignore"):
-            results = evaluate(steps, [x[rows] if x.ndim else x for x in leaves].__getitem__)
+            results = evaluate(steps, partial(leaf, rows))
         fails = np.zeros(len(data[0][rows]), bool)
         for output in structure.outputs:
             fails |= results[output] == 0.0

@@ -6,6 +6,7 @@ import math
 import numbers
 import random
 from collections.abc import Collection, Mapping, Set
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,13 @@ def number_from_zero(name: str, given: object, below: float = math.inf) -> float
 def one_of(name: str, given: object, choices: Collection[str]) -> None:
     if not isinstance(given, str) or given not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {given!r}")
+
+
+def precision(given: Any) -> str:
+    """The name of a `dtype`, which may also be given as NumPy's."""
+    name = np.dtype(given).name if isinstance(given, type | np.dtype) else given
+    one_of("dtype", name, ("float64", "float32"))
+    return str(name)
 
 
 def refuse_unordered(given: object, role: str) -> None:

@@ -1,4 +1,4 @@
-"""Turns the user's data into rows of float64, or says which cell is to blame."""
+"""Turns the user's data into rows of floats, or says which cell is to blame."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,16 +40,22 @@ class Samples:
     role: str  # what messages put before "X" and "y"
     singles: tuple[bool, bool]  # whether X came as float32, and whether y did
     given: tuple[Any, Any, Any]  # the user's own X, y and weights
+    dtype: str = "float64"  # to train in. If it is float32, data that came so stays so.
     seeds: Floats | None = None  # once the model has drawn a random number: see noise.py
 
     @classmethod
     def of(
-        cls, X: ArrayLike, y: ArrayLike | None, weights: ArrayLike | None = None, role: str = ""
+        cls,
+        X: ArrayLike,
+        y: ArrayLike | None,
+        weights: ArrayLike | None = None,
+        role: str = "",
+        dtype: str = "float64",
     ) -> Samples:
-        inputs, x_shape, scales = read_rows(X, f"{role}X")
+        inputs, x_shape, scales = read_rows(X, f"{role}X", dtype)
         targets, y_shape = inputs[:, :0], None
         if y is not None:
-            targets, y_shape, y_scales = read_rows(y, f"{role}y")
+            targets, y_shape, y_scales = read_rows(y, f"{role}y", dtype)
             scales = np.append(scales, y_scales)
         if len(inputs) != len(targets):
             raise ValueError(f"{role}X has {len(inputs)} rows but {role}y has {len(targets)}")
@@ -56,7 +63,7 @@ class Samples:
             raise ValueError(f"{role}X has no rows")
         warn_if_misaligned(X, y, role)
         warn_if_misaligned(X, weights, role, "sample_weight")
-        column = None if weights is None else read_weights(weights, len(inputs), role)
+        column = None if weights is None else read_weights(weights, len(inputs), role, dtype)
         names = column_names(X), column_names(y)
         return cls(
             inputs,
@@ -69,19 +76,22 @@ class Samples:
             role,
             (is_single(X), is_single(y)),
             (X, y, weights),
+            dtype,
         )
 
     def read_again(self) -> None:
         """Take in a callback's edits, whether or not the data had to be copied."""
+        self._converted.clear()
         for field, name, data in zip(_FIELDS, ("X", "y", "sample_weight"), self.given, strict=True):
-            if data is not None:
-                if data is self.given[2]:
-                    rows = read_weights(data, len(self.X), self.role)
-                elif (rows := read_rows(data, self.role + name)[0]).shape != vars(self)[
-                    field
-                ].shape:
-                    raise ValueError(f"a callback may edit {self.role}{name}, but not resize it")
-                setattr(self, field, rows)
+            if data is None:
+                continue
+            if field == "weights":
+                rows = read_weights(data, len(self.X), self.role, self.dtype)
+            else:
+                rows = read_rows(data, self.role + name, self.dtype)[0]
+            if rows.shape != vars(self)[field].shape:
+                raise ValueError(f"a callback may edit {self.role}{name}, but not resize it")
+            setattr(self, field, rows)
 
     @classmethod
     def read(cls, X: ArrayLike, y: ArrayLike) -> Samples:
@@ -104,6 +114,17 @@ class Samples:
         """Those of X, y, the seeds and the weights that there are."""
         parts = self.X, self.y, self.seeds, self.weights
         return tuple([x for x in parts if x is not None and x.size])
+
+    @property
+    def in_dtype(self) -> tuple[NDArray[Any], ...]:
+        """`arrays`, as compiled code reads them."""
+        for array in [x for x in self.arrays if id(x) not in self._converted]:
+            self._converted[id(array)] = array.astype(self.dtype, copy=False)
+        return tuple([self._converted[id(x)] for x in self.arrays])
+
+    @cached_property
+    def _converted(self) -> dict[int, NDArray[Any]]:
+        return {}
 
     def cells(self, row: int) -> list[float]:
         """That row of each of `arrays`, end to end."""
@@ -167,9 +188,9 @@ def find_cell(number: float, cells: Sequence[float], among: Sequence[int]) -> in
     return next((i for i in equal if cells[i] is number), equal[0] if equal else None)
 
 
-def read_weights(given: ArrayLike, n_rows: int, role: str) -> Floats:
+def read_weights(given: ArrayLike, n_rows: int, role: str, dtype: str = "float64") -> Floats:
     name = f"{role}sample_weight"
-    weights, shape, _ = read_rows(given, name)
+    weights, shape, _ = read_rows(given, name, dtype)
     if weights.shape != (n_rows, 1):
         raise ValueError(
             f"{name} needs one number for each of {role}X's {n_rows} rows, got shape "
@@ -198,26 +219,30 @@ def _refuse_nested(n_rows: int, shape: Shape, name: str) -> None:
         )
 
 
-def read_rows(data: ArrayLike, name: str) -> tuple[Floats, Shape, Floats]:
+def read_rows(data: ArrayLike, name: str, dtype: str = "float64") -> tuple[Floats, Shape, Floats]:
     """A flat row for each sample, the shape of one sample, and each column's root mean square."""
-    array = _as_floats(data, name)
+    array = _as_floats(data, name, dtype)
     shape = array.shape[1:]
     if 0 in shape:
         raise ValueError(f"{name} has no columns: its shape is {array.shape}")
     rows = array if array.ndim == 2 else array.reshape(len(array), math.prod(shape))
     # One pass with no temporary array finds both nan and bad scaling.
     with np.errstate(all="ignore"):
-        scales = np.sqrt(np.einsum("ij,ij->j", rows, rows) / max(1, len(rows)))
-    for column in np.flatnonzero(~np.isfinite(scales)).tolist():
-        for row in np.flatnonzero(~np.isfinite(rows[:, column]))[:1]:
+        norms = np.sqrt(np.einsum("ij,ij->j", rows, rows), dtype=float)
+    most = float(np.finfo(dtype).max)
+    for column in np.flatnonzero(~(norms <= most)).tolist():
+        for row in np.flatnonzero(~(abs(rows[:, column]) <= most))[:1]:
+            advice = "fill in or drop the missing (NaN) and infinite entries"
+            if np.isfinite(number := rows[row, column]):
+                advice = f"that is past float32's range of {most:.2g}. Scale it, or use float64"
             raise ValueError(
-                f"{name} holds {rows[row, column]} at {_cell(data, row, column, shape)}: fill in "
-                "or drop the missing (NaN) and infinite entries"
+                f"{name} holds {number} at {_cell(data, row, column, shape)}: {advice}"
             )
+    scales = norms / math.sqrt(max(1, len(rows)))
     return rows, shape, scales
 
 
-def _as_floats(data: Any, name: str) -> Floats:
+def _as_floats(data: Any, name: str, dtype: str) -> Floats:
     if hasattr(data, "toarray"):
         raise TypeError(f"{name} is a sparse matrix: pass {name}.toarray()")
     if hasattr(data, "mask") and isinstance(data, np.ndarray):
@@ -241,7 +266,7 @@ def _as_floats(data: Any, name: str) -> Floats:
                     f"{name} holds {reprlib.repr(cell)} ({type(cell).__name__}) at "
                     f"{_cell(data, row, column, array.shape[1:])}, where a real number is needed"
                 )
-    return np.ascontiguousarray(array, dtype=np.float64)
+    return np.ascontiguousarray(array, dtype if array.dtype == dtype else np.float64)
 
 
 def _describe_ragged(rows: Any, name: str) -> str:

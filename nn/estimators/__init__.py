@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..data.checks import whole_number
+from ..data.checks import precision, whole_number
 from ..data.frames import warn_if_misaligned
 from ..data.samples import Floats
 from ..layers import MLP, Activation
@@ -33,10 +33,12 @@ class _Network(BaseEstimator):  # type: ignore[misc]
     Columns are standardised for training, and that is then folded into the weights, so `model_`
     takes and gives the data's own units. `epochs=None` means 100, or as many more as make 2,000
     updates. With `patience`, `validation_fraction` of the rows is held out to stop early.
+    `dtype="float32"` trains in single precision.
     """
 
     model_: MLP
     _training: StandardisedTraining | None = None
+    dtype: DTypeLike = "float64"  # for a pickle that has none
 
     def __init__(
         self,
@@ -50,6 +52,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         patience: int | None = None,
         validation_fraction: float = 0.1,
         random_state: int | np.random.RandomState | None = None,
+        dtype: DTypeLike = "float64",
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
@@ -60,6 +63,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         self.patience = patience
         self.validation_fraction = validation_fraction
         self.random_state = random_state
+        self.dtype = dtype
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -91,7 +95,7 @@ class _Network(BaseEstimator):  # type: ignore[misc]
         is_partial: bool,
     ) -> None:
         batch_size = whole_number("batch_size", self.batch_size)
-        settings = Settings(loss, self.lr, self.weight_decay, batch_size)
+        settings = Settings(loss, self.lr, self.weight_decay, batch_size, precision(self.dtype))
         X, y, weights = rows_that_count(X, y, sample_weight)
         is_new = not (is_partial and hasattr(self, "model_"))
         if not is_new and n_out != (before := len(self.model_.layers[-1].neurons)):

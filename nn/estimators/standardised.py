@@ -48,6 +48,7 @@ class Settings:
     lr: float
     weight_decay: float
     batch_size: int
+    dtype: str
 
 
 @stored
@@ -77,7 +78,8 @@ class StandardisedTraining:
         X, y = self.inputs.standardise(X), self.targets.standardise(y) if self.targets else y
         with self._in_standard_units(model, is_new):
             if not stopping:
-                loss = self._quick_epoch(model, Samples.of(X, y, weights), settings)
+                samples = Samples.of(X, y, weights, dtype=settings.dtype)
+                loss = self._quick_epoch(model, samples, settings)
                 if math.isfinite(loss):
                     return History([loss])
             adam = self._adam(model, settings)
@@ -92,6 +94,7 @@ class StandardisedTraining:
                     batch_size=settings.batch_size,
                     seed=self.seed + self.steps,  # so that each spell shuffles differently
                     progress=False,
+                    dtype=settings.dtype,
                     **stopping or {"epochs": 1},
                 )
             finally:

@@ -29,6 +29,8 @@ def explain_divergence(epoch: int, suspects: Sequence[tuple[int, Value]], task: 
             cause = f"for row {row}, {details[0]}"
             break
     remedy = f"Try a smaller learning rate than {task.optimizer.lr:g}, or scale X and y to about 1."
+    if task.samples.dtype == "float32":
+        remedy += " Or use float64, since float32 ends at 3e38 and takes 1e-38 for 0."
     if "logarithm" in cause:
         remedy = (
             "If the output is not a probability, or has saturated at 0 or 1, return logits and use "

@@ -102,7 +102,7 @@ class Checkpoint:
         training, history = self.training, self.training.history
         model, optimizer = training.task.objective.model, training.task.optimizer
         for name, ours in self.job.items():
-            if (theirs := notes["job"].get(name)) != ours:
+            if (theirs := ({"dtype": "float64"} | notes["job"]).get(name)) != ours:
                 detail = "" if name == "data" else f": {theirs}, and not {ours}"
                 raise self._refuse(f"it was made with other {name} than this call has{detail}")
         if (

@@ -15,16 +15,17 @@ from autograd_core import Value
 from autograd_core.native.training.runner import Descent, Evaluator
 from autograd_core.rule import as_operand
 from autograd_core.support.observer import report_edits
-from autograd_core.tape.checks import split_checks
+from autograd_core.tape.checks import checks_of_singles, split_checks
 from autograd_core.tape.on_arrays import failing_rows
 from autograd_core.tape.structure import Floats, Slots, Tape, numbers_in
 from autograd_core.tracing.recorder import Untraceable
-from autograd_core.value import next_serial
+from autograd_core.value import next_serial, numbers_of
 
 from ..data.samples import Samples
 from ..optimizers import Optimizer, clip_grad_norm
 from ..prediction import CATCHES_REFUSAL, trace_one_path
 from .objective import Objective
+from .reuse import KeptTrace, form_of, trace_from_last_fit
 
 _ROWS_TO_INSPECT = 32
 
@@ -163,16 +164,17 @@ class EagerEngine:
 class NativeEngine:
     """Raises `Untraceable` if the model, the loss or the update cannot be compiled."""
 
+    meets_a_pole = False
+
     def __init__(self, task: Task, validation: Samples | None) -> None:
         """`validation` may be the task's own samples."""
         self.task, samples, optimizer = task, task.samples, task.optimizer
         if type(optimizer).step is not Optimizer.step:
             raise Untraceable(f"overrides step() in {type(optimizer).__name__}, not just update()")
-        self._validates, had_seeds = validation is not None, samples.seeds is not None
-        self.tape, self._evaluation = self._trace_both(is_compared=True)
-        if not had_seeds and samples.seeds is not None:  # they are two more inputs
-            self.tape, self._evaluation = self._trace_both(is_compared=True)
-        self._data = samples.arrays
+        self._validates = validation is not None
+        self._traces = self._first_traces()
+        self.tape, self._evaluation = self._traces.tapes
+        self._data = samples.in_dtype
         self._last: tuple[Samples, int, Any] | None = None  # sample, and weights that it met
         if any(map(attrgetter("_rule"), self.tape.live)):
             raise Untraceable("uses a Value that was computed before the call")
@@ -184,7 +186,9 @@ class NativeEngine:
         )
         self._check_rows()
         widths, other = [array.shape[1] for array in self._data], self._evaluation
-        self._evaluator = other and Evaluator(split_checks(other)[0], widths, task.threads)
+        self._evaluator = other and Evaluator(
+            split_checks(other)[0], widths, task.threads, dtype=samples.dtype
+        )
         self.descent = Descent(
             loss,
             widths,
@@ -194,6 +198,7 @@ class NativeEngine:
             task.batch_size,
             task.averages,
             task.clip_norm,
+            samples.dtype,
         )
         task.objective.watch.see(self.descent.untrained)
         self.descent.set_memory(optimizer.memory, optimizer.steps)
@@ -204,24 +209,36 @@ class NativeEngine:
             for row in failing_rows(self._checks, part.arrays):
                 self.task.objective.at(part, row)  # raises the eager error
                 raise Untraceable(CATCHES_REFUSAL)
+            if part.dtype == "float32":
+                _refuse_unless_singles_do(self.tape, part)
 
-    def _trace_both(self, is_compared: bool = False) -> tuple[Tape, Tape | None]:
+    def _first_traces(self) -> KeptTrace:
+        objective, samples = self.task.objective, self.task.samples
+        if kept := trace_from_last_fit(objective, form_of(samples, self._validates)):
+            objective.reads_mode, objective.watch.outputs = kept.reads_mode, kept.outputs
+            if kept.training.tape.structure.n_inputs > len(samples.cells(0)):
+                objective.reseed(is_first=True)
+            return kept
+        had_seeds, traces = samples.seeds is not None, self._trace_both(is_compared=True)
+        is_short = not had_seeds and samples.seeds is not None  # they are two more inputs
+        return self._trace_both(is_compared=True) if is_short else traces
+
+    def _trace_both(self, is_compared: bool = False) -> KeptTrace:
         """The second is for validation, if the model then does something else."""
-        tape, objective, other = self._trace_loss(is_compared), self.task.objective, None
+        task, objective, other = self.task, self.task.objective, None
+        roots, first = (objective.model, objective.loss), task.samples.cells(0)
+        traced = trace_one_path(task.sample_loss, first, *roots, is_compared=is_compared)
+        objective.run.logs, self.meets_a_pole = traced.stores, traced.meets_a_pole
         if self._validates and objective.reads_mode:
             with objective.evaluating():
-                roots = objective.model, objective.loss
-                other = trace_one_path(
-                    self.task.sample_loss, self.task.samples.cells(0), *roots
-                ).tape
-        return tape, other
+                other = trace_one_path(task.sample_loss, task.samples.cells(0), *roots)
+        form, outputs = form_of(task.samples, self._validates), numbers_of(objective.watch.outputs)
+        return KeptTrace(roots, form, traced, other, objective.reads_mode, outputs)
 
-    def _trace_loss(self, is_compared: bool = False) -> Tape:
-        task, first = self.task, self.task.samples.cells(0)
-        roots = task.objective.model, task.objective.loss
-        traced = trace_one_path(task.sample_loss, first, *roots, is_compared=is_compared)
-        task.objective.run.logs, self.meets_a_pole = traced.stores, traced.meets_a_pole
-        return traced.tape
+    def keep_traces(self) -> None:
+        """For the next `fit`; unless that should find a missed weight again, and warn of it."""
+        if "_missed_weights" not in vars(self.task.objective.model):
+            self._traces.keep()
 
     def _trace_update(self) -> Tape:
         optimizer = self.task.optimizer
@@ -240,7 +257,8 @@ class NativeEngine:
     def catch_up(self) -> bool:
         """Take in what a callback did to the numbers. False if it changed the computation too."""
         try:
-            (tape, other), update = self._trace_both(), self._trace_update()
+            self._traces = self._traces if self._traces.holds() else self._trace_both()
+            (tape, other), update = self._traces.tapes, self._trace_update()
             if other and not (self._evaluation and other.same_as(self._evaluation)):
                 return False
             if not tape.same_as(self.tape) or update.structure != self.descent.update.structure:
@@ -254,7 +272,7 @@ class NativeEngine:
 
     def resume_on(self, samples: Samples) -> None:
         """Go on from the optimiser's state, with rows that have the same layout and are checked."""
-        self._data = samples.arrays
+        self._data = samples.in_dtype
         self.descent.read_values()
         self.descent.set_memory(self.task.optimizer.memory, self.task.optimizer.steps)
 
@@ -281,7 +299,7 @@ class NativeEngine:
         if self._evaluator:
             self.state().write_to(self.task.optimizer)
             self._evaluator.read_values()
-        losses = (self._evaluator or self.descent).evaluate(samples.arrays, rows)[:, 0]
+        losses = (self._evaluator or self.descent).evaluate(samples.in_dtype, rows)[:, 0]
         if self.task.objective.run.logs:
             self._last = samples, int(rows[-1]), self.snapshot()
         if self._has_checks_of_weights:
@@ -309,3 +327,13 @@ class NativeEngine:
         self.state().write_to(self.task.optimizer)
         rows = (spoiled[:1] if len(spoiled) else order[:_ROWS_TO_INSPECT]).tolist()
         return [(row, self.task.objective.at(self.task.samples, row)) for row in rows]
+
+
+def _refuse_unless_singles_do(tape: Tape, samples: Samples) -> None:
+    for row in failing_rows(checks_of_singles(tape), samples.arrays):
+        raise ValueError(
+            f"at row {row} of {samples.role}X, float32 would look up another entry than float64: "
+            "it has whole numbers only up to 16,777,216. Work out the index first, or use float64."
+        )
+    if (largest := abs(numbers_in(tape.live)).max(initial=0.0)) > float(np.finfo("float32").max):
+        raise ValueError(f"a weight of size {largest:g} is past float32's range: use float64")

@@ -226,7 +226,9 @@ class Training:
     def has_stalled(self) -> bool:
         return bool(self.patience and len(self.history.loss) - 1 - self.best_epoch >= self.patience)
 
-    def restore_best(self) -> None:
+    def finish(self) -> None:
         if self.best:
             self.best[0].write_to(self.task.optimizer)
             restore(self.task.objective.model, self.best[1])
+        if isinstance(self.engine, NativeEngine):
+            self.engine.keep_traces()

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd_core.native.runtime.cores import thread_count
 from autograd_core.tape.structure import numbers_in
 
-from ..data.checks import generator, number_from_zero, one_of, warn, whole_number
+from ..data.checks import generator, number_from_zero, one_of, precision, warn, whole_number
 from ..data.frames import refuse_reordered
 from ..data.samples import Samples
 from ..history import History
@@ -57,6 +57,7 @@ def fit(
     metrics: Iterable[Metric] = (),
     checkpoint: FilePath | None = None,
     resume: bool = False,
+    dtype: DTypeLike = "float64",
 ) -> History:
     """Train `model` by gradient descent on the rows of `X` and `y`.
 
@@ -84,6 +85,7 @@ def fit(
     metrics: functions `(targets, predictions) -> float` of the validation rows, or else the
         training rows. `history.metrics[name][epoch]` keeps them.
     checkpoint, resume: a file that is written after each epoch; and whether to go on from it.
+    dtype: "float32" has the compiled code train in single precision, which is up to twice as quick.
     """
     if not isinstance(model, Module):
         raise TypeError(f"model must be an nn.Module, got {type(model).__name__}")
@@ -127,7 +129,7 @@ def fit(
     has_own_optimizer = optimizer is not None
     optimizer = _optimizer(model, lr, optimizer)
     random = generator(seed)
-    samples = Samples.of(X, y, sample_weight)
+    samples = Samples.of(X, y, sample_weight, dtype=precision(dtype))
     refuse_reordered(samples.columns, model._fitted_columns, whose="an earlier fit's")
     samples, rows, held_out = split(samples, validation, shuffle)
     if held_out and not samples.columns:
@@ -149,7 +151,8 @@ def fit(
     if file:
         options = {"loss": _name_of(loss), "metrics": list(named_metrics), "batch_size": batch_size}
         options |= {"reduction": reduction, "shuffle": bool(shuffle), "clip_norm": clip_norm}
-        file.begin(training, rows, random, options | {"patience": patience, "record": record})
+        options |= {"patience": patience, "record": record, "dtype": samples.dtype}
+        file.begin(training, rows, random, options)
         model._fitted_columns = (
             samples.columns if training.history.loss and samples.columns else model._fitted_columns
         )
@@ -170,7 +173,7 @@ def fit(
                 file.write()
             if not goes_on:
                 break
-    training.restore_best()
+    training.finish()
     return training.history
 
 

@@ -42,7 +42,7 @@ class Objective:
     def reseed(self, is_first: bool = False) -> None:
         for number, part in enumerate(self.parts):
             if is_first or part.seeds is not None:
-                seeds = seeds_for(len(part.X), self.noise_key, self.epoch, number)
+                seeds = seeds_for(len(part.X), self.noise_key, self.epoch, number, dtype=part.dtype)
                 part.seeds = seeds if part.seeds is None else part.seeds
                 part.seeds[:] = seeds  # in place, where compiled code reads them
 
@@ -84,7 +84,7 @@ class Objective:
             return given if len(given) == 2 else cast(Floats, samples.seeds)[row].tolist()
 
         with (
-            noise_from(row_noise(seeds)) if self.parts else nullcontext(),
+            noise_from(row_noise(seeds, samples.dtype)) if self.parts else nullcontext(),
             in_mode(self.is_training) as mode,
         ):
             loss = self(nest(cells[:n_in], samples.x_shape), target)

@@ -71,7 +71,7 @@ def split(
 
 def _read_like(samples: Samples, validation: Any) -> Samples:
     X, y, weights = _parts(samples, validation)
-    other = Samples.of(X, y, weights, "validation ")
+    other = Samples.of(X, y, weights, "validation ", samples.dtype)
     _refuse_other_shape("X", samples.x_shape, other.x_shape)
     _refuse_other_shape("y", samples.y_shape or (), other.y_shape or ())
     refuse_reordered(other.columns, samples.columns, "validation X", "X's")

@@ -13,11 +13,11 @@ from ...rule import Primitive
 from ...tape.rules import FIXED_POWERS, to_single
 from . import branches, vector_math, vector_pairs
 from .ir import Subroutine
-from .real import Real
-from .registers import Mask, vector_of
+from .real import Real, Real32
+from .registers import Mask
 
 # The fixed powers, and those that their slopes use.
-_EASY_EXPONENTS = {*FIXED_POWERS, *[exponent - 1 for exponent in FIXED_POWERS]}
+EASY_EXPONENTS = {*FIXED_POWERS, *[exponent - 1 for exponent in FIXED_POWERS]}
 _CALLED_POWER = replace(ops.power, form=vector_pairs.power)
 
 
@@ -42,9 +42,8 @@ def _subtract(a: Real, b: Real) -> Real:
     return difference
 
 
-def _number(mask: Mask) -> Real:
-    one = Real.constant(mask.function, 1.0, mask.lanes)
-    return one.like(mask.choose(one, 0.0))
+def _number(mask: Mask, model: Real) -> Real:
+    return model.like(mask.choose(model.like(1.0), 0.0))
 
 
 def _negative(x: Real) -> Real:
@@ -122,13 +121,11 @@ def _wins(a: Real, b: Real) -> Real:
 
 
 def _to_single(x: Real) -> Real:
-    kind = vector_of("float", x.lanes)
-    narrow = x.function.pure(f"fptrunc {x} to {kind}")
-    return x.renamed(x.function.pure(f"fpext {kind} {narrow} to {x.ir_type}"))
+    return x.converted(Real32).converted(type(x))
 
 
 def _power(x: Real, y: Real) -> Real:
-    exponent = y.number if y.number in _EASY_EXPONENTS else None
+    exponent = y.number if y.number in EASY_EXPONENTS else None
     if exponent in (0, 1, 2):
         return x.like(x * x if exponent == 2 else x if exponent else 1.0)
     if x.function.mode.exact:
@@ -165,15 +162,15 @@ FORMS: dict[Primitive, Callable[..., Real]] = {
     elementary.logaddexp: _logaddexp,
     to_single: _to_single,
     ops.wins: _wins,
-    ops.step: lambda x: x.is_nan().choose(x, _number(x > 0.0)),
+    ops.step: lambda x: x.is_nan().choose(x, _number(x > 0.0, x)),
     ops.relu: lambda x: x.compare("fcmp ole", 0.0).choose(0.0, x),
     ops.maximum: lambda a, b: ((a > b) | a.is_nan()).choose(a, b),
     ops.minimum: lambda a, b: ((a < b) | a.is_nan()).choose(a, b),
     ops.select: lambda condition, a, b: condition.differs(0.0).choose(a, b),
-    ops.less: lambda a, b: _number(a < b),
-    ops.less_equal: lambda a, b: _number(a.compare("fcmp ole", b)),
-    ops.equal: lambda a, b: _number(a.equals(b)),
-    ops.not_equal: lambda a, b: _number(a.differs(b)),
+    ops.less: lambda a, b: _number(a < b, a),
+    ops.less_equal: lambda a, b: _number(a.compare("fcmp ole", b), a),
+    ops.equal: lambda a, b: _number(a.equals(b), a),
+    ops.not_equal: lambda a, b: _number(a.differs(b), a),
 }
 for _rule in (ops.exp, ops.expm1, ops.log, ops.log1p, ops.tanh, ops.sinh, ops.erf):
     FORMS[_rule] = partial(_elementary, _rule.name, getattr(vector_math, _rule.name))

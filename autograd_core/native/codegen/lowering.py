@@ -12,10 +12,10 @@ from functools import cache, partial
 from ... import ops
 from ...arrays import elementary, rounding, special
 from ...rule import TABLE, Primitive, flat
-from ...tape.rules import FIXED_POWERS
-from .forms import FORMS, INTRINSICS
+from ...tape.rules import FIXED_POWERS, to_single
+from .forms import EASY_EXPONENTS, FORMS, INTRINSICS
 from .ir import IRModule, Mode, Subroutine
-from .real import Real
+from .real import Real, Real32
 from .registers import Int, Pointer
 
 # A longer form is compiled once and called: 200 copies of gammaln would take LLVM seconds.
@@ -30,6 +30,11 @@ _QUICK = {
     *(ops.relu, ops.step, ops.wins, ops.maximum, ops.minimum),
     *(*INTRINSICS, rounding.sign, rounding.heaviside),
     *(elementary.fmax, elementary.fmin, elementary.beats),
+}
+# These have forms in float32 too. Any other rule is worked out in float64, and rounded.
+_IN_SINGLES = {
+    *(*_QUICK, *_SHARING, *FIXED_POWERS.values(), ops.chain, to_single, elementary.logaddexp),
+    *(ops.exp, ops.log, ops.log1p, ops.tanh, ops.cosh, ops.sigmoid, ops.softplus),
 }
 
 
@@ -113,7 +118,11 @@ class MathModule(IRModule):
         self._subroutine = cache(partial(_define_form, self))
 
     def lower(self, rule: Primitive, operands: list[Real]) -> Real:
-        if rule.form and rule not in FORMS and rule not in _SHARING:
+        if type(operands[0]) is Real32:
+            is_easy = rule is ops.power and operands[1].number in EASY_EXPONENTS
+            if not (is_easy or rule in _IN_SINGLES):
+                return self.lower(rule, [x.converted(Real) for x in operands]).converted(Real32)
+        elif rule.form and rule not in FORMS and rule not in _SHARING:
             mode = operands[0].function.mode._replace(live_lanes=None)
             subroutine = self._subroutine(rule, operands[0].lanes, mode, _orders(rule, operands))
             if len(subroutine.lines[:-1]) > _LONGEST_INLINE:  # all but its `ret`

@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -26,8 +26,21 @@ class Target:
     triple: str
     cpu: str
     features: str
-    lanes: int  # float64s in a vector register
+    lanes: int  # numbers in a vector register
     registers: int
+    is_single: bool = False  # whether those are float32s
+
+    def in_singles(self) -> Target:
+        return replace(self, lanes=2 * self.lanes, is_single=True)
+
+    @property
+    def line(self) -> int:
+        """The numbers in a cache line."""
+        return CACHE_LINE * (1 + self.is_single)
+
+    @property
+    def has_avx512(self) -> bool:
+        return self.lanes == self.line
 
 
 # A forked child has one thread, so a lock that another held would stay taken, and what it guards
@@ -129,10 +142,10 @@ def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def allocate(cells: int) -> NDArray[np.float64]:
+def allocate(cells: int, dtype: Any = np.float64) -> NDArray[Any]:
     """Zeroed cells that start on a cache line."""
-    padded = np.zeros(cells + CACHE_LINE)
-    skip = -address_of(padded) // 8 % CACHE_LINE
+    padded = np.zeros(cells + 2 * CACHE_LINE, dtype)
+    skip = -address_of(padded) % (8 * CACHE_LINE) // padded.itemsize
     return padded[skip : skip + cells]
 
 

@@ -21,8 +21,8 @@ def literal(element: str, text: str, lanes: int) -> str:
     return text if lanes == 1 else f"splat ({element} {text})"
 
 
-def double_literal(number: float, lanes: int) -> str:
-    return literal("double", "0x" + struct.pack(">d", number).hex(), lanes)
+def double_literal(number: float, lanes: int, element: str = "double") -> str:
+    return literal(element, "0x" + struct.pack(">d", number).hex(), lanes)
 
 
 @dataclass(eq=False)
@@ -131,16 +131,20 @@ class Int(Register):
         return smaller
 
 
-class Pointer(Register):
-    """An address. Every buffer holds eight-byte cells, and offsets count those."""
+class Int32(Int):
+    element = "i32"
 
-    element = "ptr"
+
+class Pointer(Register):
+    """An address. Offsets count cells, which have eight bytes unless a subclass says otherwise."""
+
+    element, cell = "ptr", "double"
 
     def __add__(self, cells: Int | int) -> Pointer:
         if isinstance(cells, int) and cells == 0:
             return self
         offset = self.function.integer(cells)
-        return self.renamed(self.function.pure(f"getelementptr double, {self}, {offset}"))
+        return self.renamed(self.function.pure(f"getelementptr {self.cell}, {self}, {offset}"))
 
     def load(self, kind: type[Carried], lanes: int = 1) -> Carried:
         loaded = self.function.emit(f"load {vector_of(kind.element, lanes)}, {self}, align 1")

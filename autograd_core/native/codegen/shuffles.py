@@ -8,10 +8,11 @@ from .real import Real
 
 
 def joined(vectors: Sequence[Real]) -> Real:
-    """One long vector, whose arithmetic LLVM interleaves. Their number is a power of two."""
+    """One long vector, whose arithmetic LLVM interleaves."""
+    lanes = len(vectors) * vectors[0].lanes
     while len(vectors) > 1:
-        pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [a.shuffle(b, range(2 * a.lanes)) for a, b in pairs]
+        pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
+        vectors = [a.shuffle(b, range(min(2 * a.lanes, lanes))) for a, b in pairs]
     return vectors[0]
 
 

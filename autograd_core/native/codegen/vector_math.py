@@ -6,21 +6,20 @@ libm takes one lane at a time, which would be most of a small network's work.
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .real import Real
+from .real import Real, Real32
+from .shuffles import joined
 
 # ln 2 in two parts. The first ends in zero bits, so its product with an exponent is exact.
 LN2_HIGH = float.fromhex("0x1.62e42feep-1")
 LN2_LOW = 1.9082149292705877e-10
 # Adding this rounds to a whole number, and leaves that number in the low bits.
 ROUNDER = 1.5 * 2.0**52
-_ROUNDER_BITS = 0x4338_0000_0000_0000
 # π/2 in four parts, likewise.
 _HALF_PI = [
     float.fromhex(part)
@@ -35,8 +34,32 @@ _QUARTER_PI_LOW = 3.061616997868383e-17  # what math.pi / 4 leaves out
 LARGEST_ANGLE = 1e5
 LARGEST_EXPONENT = 750.0  # beyond it, exp is 0 or inf
 _EXP_SERIES = [1.0 / math.factorial(n) for n in range(2, 14)]
-_HEADROOM = 64  # doublings that lift the least power of two out of the subnormals
-_SQRT_HALF_BITS = 0x3FE6_A09E_667F_3BCD
+
+
+class _Format(NamedTuple):
+    """What `exp` and `log` must know of a number type. The other functions are for float64."""
+
+    bits: int  # of the fraction
+    bias: int  # of the exponent
+    sqrt_half_bits: int
+    ln2: tuple[float, float]
+    largest_exponent: float
+    exp_terms: int
+    log_terms: int
+
+    @property
+    def rounder(self) -> float:
+        return 1.5 * 2.0**self.bits
+
+    @property
+    def rounder_bits(self) -> int:
+        return (2 * (self.bias + self.bits) + 1) << self.bits - 1
+
+
+_FORMATS = {
+    Real: _Format(52, 1023, 0x3FE6_A09E_667F_3BCD, (LN2_HIGH, LN2_LOW), LARGEST_EXPONENT, 10, 10),
+    Real32: _Format(23, 127, 0x3F35_04F3, (355 / 512, math.log(2.0) - 355 / 512), 105.0, 5, 3),
+}
 
 
 def polynomial(x: Real, coefficients: Sequence[float]) -> Real:
@@ -66,9 +89,10 @@ def fitted(t: Any, heights: Sequence[float], degree: int) -> list[float]:
 
 def count_doublings(x: Real) -> tuple[Real, Real]:
     """`x`, kept within `LARGEST_EXPONENT`, and the whole number nearest to `x / ln 2`."""
-    x = (x < -LARGEST_EXPONENT).choose(-LARGEST_EXPONENT, x)
-    x = (x > LARGEST_EXPONENT).choose(LARGEST_EXPONENT, x)
-    return x, x.fma(1.0 / math.log(2.0), ROUNDER) - ROUNDER
+    most, rounder = _FORMATS[type(x)].largest_exponent, _FORMATS[type(x)].rounder
+    x = (x < -most).choose(-most, x)
+    x = (x > most).choose(most, x)
+    return x, x.fma(1.0 / math.log(2.0), rounder) - rounder
 
 
 def exp_series(r: Real) -> Real:
@@ -77,18 +101,19 @@ def exp_series(r: Real) -> Real:
 
 
 @cache
-def _short_exp_series() -> list[float]:
-    """Ten terms for twelve, at a third of an ulp: Chebyshev's terms spread the error evenly."""
+def _short_exp_series(terms: int) -> list[float]:
+    """Ten terms do for twelve, at a third of an ulp: Chebyshev's terms spread the error evenly."""
     series, reach = np.polynomial.Polynomial(_EXP_SERIES), math.log(2.0) / 2
     even = series.convert([-reach, reach], np.polynomial.Chebyshev)
-    dropped = even - even.truncate(10)
-    return list(map(float, (series - dropped.convert(kind=np.polynomial.Polynomial)).coef[:10]))
+    dropped = even - even.truncate(terms)
+    return list(map(float, (series - dropped.convert(kind=np.polynomial.Polynomial)).coef[:terms]))
 
 
 def _excess(x: Real, k: Real) -> Real:
     """`p`, with `exp(x) = (1 + p) 2^k`."""
-    r = k.fma(-LN2_LOW, k.fma(-LN2_HIGH, x))
-    return x.like(r * r).fma(polynomial(r, _short_exp_series()), r)
+    (high, low), terms = _FORMATS[type(x)].ln2, _FORMATS[type(x)].exp_terms
+    r = k.fma(-low, k.fma(-high, x))
+    return x.like(r * r).fma(polynomial(r, _short_exp_series(terms)), r)
 
 
 def _reduce(x: Real) -> tuple[Real, Real]:
@@ -97,19 +122,19 @@ def _reduce(x: Real) -> tuple[Real, Real]:
 
 
 def times_two_to(y: Real, k: Real) -> Real:
-    if y.function.module.has_avx512 and y.lanes > 8:
-        halves = range(y.lanes // 2), range(y.lanes // 2, y.lanes)
-        low, high = (times_two_to(y.shuffle(y, half), k.shuffle(k, half)) for half in halves)
-        return low.shuffle(high, range(y.lanes))
-    if y.function.module.has_avx512 and y.lanes == 8:  # it has an instruction for the job
+    has_instruction, kind = y.function.module.has_avx512 and type(y) is Real, _FORMATS[type(y)]
+    if has_instruction and y.lanes > 8:
+        parts = [range(i, i + 8) for i in range(0, y.lanes, 8)]
+        return joined([times_two_to(y.shuffle(y, part), k.shuffle(k, part)) for part in parts])
+    if has_instruction and y.lanes == 8:
         all_lanes, usual_rounding = "i8 -1", "i32 4"
         name = "llvm.x86.avx512.mask.scalef.pd.512"
         call = y.function.external(y.ir_type, name, y, k, y, all_lanes, usual_rounding)
         return y.renamed(y.function.pure(call))
     # In two halves: one power of two could not reach the subnormals, or the top of the range.
-    biased = y.like(k + ROUNDER).bits() - (_ROUNDER_BITS - 2 * 1023)
+    biased = y.like(k + kind.rounder).bits() - (kind.rounder_bits - 2 * kind.bias)
     half = biased.binary("lshr", 1)
-    a, b = (part.binary("shl", 52).cast("bitcast", Real) for part in (half, biased - half))
+    a, b = (x.binary("shl", kind.bits).cast("bitcast", type(y)) for x in (half, biased - half))
     return y.like(y * a * b)
 
 
@@ -127,37 +152,41 @@ def expm1(x: Real) -> Real:
 
 def decay(size: Real) -> tuple[Real, Real]:
     """`exp(-size)` and `expm1(-size)`, for a `size` from 0 up, where neither can overflow."""
-    x = size.like(-(size > LARGEST_EXPONENT).choose(LARGEST_EXPONENT, size))
-    rounder = ROUNDER + 1023 + _HEADROOM  # leaves a biased exponent in the low bits
+    kind = _FORMATS[type(size)]
+    x = size.like(-(size > kind.largest_exponent).choose(kind.largest_exponent, size))
+    headroom = kind.bits + 12  # doublings that lift the least power of two out of the subnormals
+    rounder = kind.rounder + kind.bias + headroom  # leaves a biased exponent in the low bits
     rounded = x.fma(1.0 / math.log(2.0), rounder)
     p = _excess(x, x.like(rounded - rounder))
-    lifted = rounded.bits().binary("shl", 52).cast("bitcast", Real)
-    power = lifted * 2.0**-_HEADROOM
-    return x.like(p.fma(lifted, lifted) * 2.0**-_HEADROOM), p.fma(power, power - 1.0)
+    lifted = rounded.bits().binary("shl", kind.bits).cast("bitcast", type(x))
+    power = lifted * 2.0**-headroom
+    return x.like(p.fma(lifted, lifted) * 2.0**-headroom), p.fma(power, power - 1.0)
 
 
 def split_exponent(x: Real) -> tuple[Real, Real]:
     """`k` and `f`, with `|x| = 2^k (1 + f)` and `1 + f` between √½ and √2."""
     x = abs(x)  # as `pow` needs it, so that the two share all this
-    is_subnormal = x < sys.float_info.min
-    bits = is_subnormal.choose(x * 2.0**54, x).bits()
-    biased = (bits + ((1023 << 52) - _SQRT_HALF_BITS)).binary("lshr", 52)
-    f = (bits - (biased - 1023).binary("shl", 52)).cast("bitcast", Real) - 1.0
-    bias = is_subnormal.choose(x.like(ROUNDER + 1023 + 54), ROUNDER + 1023)
-    return (biased + _ROUNDER_BITS).cast("bitcast", Real) - bias, f
+    kind, real = _FORMATS[type(x)], type(x)
+    is_subnormal, lift = x < 2.0 ** (1 - kind.bias), kind.bits + 2
+    bits = is_subnormal.choose(x * 2.0**lift, x).bits()
+    biased = (bits + ((kind.bias << kind.bits) - kind.sqrt_half_bits)).binary("lshr", kind.bits)
+    f = (bits - (biased - kind.bias).binary("shl", kind.bits)).cast("bitcast", real) - 1.0
+    bias = is_subnormal.choose(x.like(kind.rounder + kind.bias + lift), kind.rounder + kind.bias)
+    return (biased + kind.rounder_bits).cast("bitcast", real) - bias, f
 
 
 def log_series(f: Real) -> tuple[Real, Real]:
     """`s` and `series`, with `log(1 + f) = 2 atanh(s) = 2s + 2s³/3 + s⁵ series`."""
     s = f / (2.0 + f)
-    return s, polynomial(s * s, [2.0 / n for n in range(5, 25, 2)])
+    return s, polynomial(s * s, [2.0 / (2 * n + 5) for n in range(_FORMATS[type(f)].log_terms)])
 
 
 def _log_of_parts(k: Real, f: Real) -> Real:
     s, series = log_series(f)
     # 2s = f - s f, and f has no rounding error.
     rest = (s * s).fma((s * s).fma(series, 2.0 / 3.0), -f)
-    return k.fma(LN2_HIGH, f + s.fma(rest, k * LN2_LOW))
+    high, low = _FORMATS[type(f)].ln2
+    return k.fma(high, f + s.fma(rest, k * low))
 
 
 def with_edges_of_log(x: Real, result: Real) -> Real:

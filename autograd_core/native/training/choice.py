@@ -40,7 +40,7 @@ def make_plan(
 def quicker_layout(
     structure: Structure, input_widths: tuple[int, ...], batch_size: int | None, target: Target
 ) -> Literal["rows", "across"]:
-    if batch_size and batch_size < target.lanes:
+    if batch_size == 1:
         return "rows"
     graph, lanes = find_graph(structure, input_widths), target.lanes
     in_rows = structure.n_inputs / lanes + sum(_cycles_in_rows(x, lanes) for x in graph.groups)

@@ -9,9 +9,10 @@ from functools import lru_cache, partial
 import numpy as np
 
 from ...tape.structure import Slots, Structure
+from ..codegen.denormals import without_denormals
 from ..codegen.ir import Function, IRModule
 from ..codegen.lowering import MathModule
-from ..codegen.machine import CACHE_LINE, Code, round_up
+from ..codegen.machine import Code, round_up
 from ..codegen.real import Real
 from ..codegen.registers import Int, Pointer, Register
 from ..runtime.threads import ARGUMENTS
@@ -19,6 +20,8 @@ from .across.samples import AcrossLayout, SamplesAcross
 from .common.context import Context, Kernel, KernelCall, Layout, add_to
 from .common.ties import SHORTEST_SHARED_UPDATE
 from .rows.samples import SamplesInRows
+
+_ENTRIES = "evaluate", "train", "accumulate", "merge_and_update", "add_shards", "run_calls"
 
 
 class Job:
@@ -52,26 +55,34 @@ def compile_program(program: TrainingProgram) -> Code:
 
 def emit_program(program: TrainingProgram) -> IRModule:
     module, layout = MathModule(program.layout.target.lanes), program.layout
+    module.has_avx512 = layout.target.has_avx512
     run_calls = _emit_dispatch(module, program)
     run_forward = _emit_forward(module, layout, run_calls)
     _emit_evaluate(module, layout, run_forward)
-    if program.update is None:
-        return module
-
-    accumulate = _emit_accumulate(module, layout, run_forward, run_calls)
-    _emit_train(module, layout, accumulate, _emit_merge(module, layout, run_calls))
+    if program.update is not None:
+        accumulate = _emit_accumulate(module, layout, run_forward, run_calls)
+        _emit_train(module, layout, accumulate, _emit_merge(module, layout, run_calls))
+    for function in [
+        x for x in module.definitions if x.name in _ENTRIES and layout.target.is_single
+    ]:
+        without_denormals(function, entry_name(function.name, layout), layout.target)
     return module
+
+
+def entry_name(name: str, layout: Layout) -> str:
+    """The name by which Python or another thread calls one of `_ENTRIES`."""
+    return f"{name}.entry" if layout.target.is_single else name
 
 
 def _emit_merge(module: IRModule, layout: Layout, run_calls: Function) -> Function:
     """`merge_and_update(job, shards)`. The other shards' gradients follow the first's in memory."""
     add, lanes = module.function("add_shards", "ptr", *["i64"] * 3), layout.target.lanes
     job, shards, start, stop = add.parameters
-    grads = _pointer(job, Job.GRADS)
+    grads = (job + Job.GRADS).load(layout.pointer)
     with add.loop(shards, start=1) as shard, add.loop(stop, lanes, start) as cell:
         other = grads + shard * layout.cells + cell
         add_to(grads + cell, other.load(Real, lanes))
-        other.store(Real.constant(add, 0.0, lanes))
+        other.store(layout.real.constant(add, 0.0, lanes))
 
     merge = module.function("merge_and_update", "ptr", "i64")
     job, shards = merge.parameters
@@ -79,8 +90,8 @@ def _emit_merge(module: IRModule, layout: Layout, run_calls: Function) -> Functi
         if layout.cells < SHORTEST_SHARED_UPDATE:
             merge.call(add, job, shards, 0, layout.cells)
         else:
-            cut = round_up(layout.cells // 2, CACHE_LINE)
-            _call_both(job, add, (shards, 0, cut), (shards, cut, layout.cells))
+            cut = round_up(layout.cells // 2, layout.target.line)
+            _call_both(job, layout, add, (shards, 0, cut), (shards, cut, layout.cells))
     merge.call(run_calls, job, job[Job.UPDATE], job[Job.END], 1)
     return merge
 
@@ -101,7 +112,7 @@ def _emit_train(module: IRModule, layout: Layout, accumulate: Function, merge: F
             call, begin = table + shard * (1 + ARGUMENTS), first + shard * share
             arguments = ((call + 1).load(Pointer), begin, (begin + share).at_most(end), divisor)
             with train.when(is_shared):
-                _write_call(call, accumulate, *arguments)
+                _write_call(call, entry_name(accumulate.name, layout), *arguments)
             with train.when(is_shared.compare("icmp eq", 0)):
                 train.call(accumulate, *arguments)
         with train.when(is_shared):
@@ -110,9 +121,9 @@ def _emit_train(module: IRModule, layout: Layout, accumulate: Function, merge: F
     _samples(job, layout).forget()
 
 
-def _write_call(call: Pointer, callee: Function, *arguments: Register | int) -> None:
+def _write_call(call: Pointer, callee: str, *arguments: Register | int) -> None:
     function = call.function
-    for i, content in enumerate([Pointer(function, f"@{callee.name}"), *arguments]):
+    for i, content in enumerate([Pointer(function, f"@{callee}"), *arguments]):
         (call + i).store(function.integer(content) if isinstance(content, int) else content)
 
 
@@ -134,7 +145,7 @@ def _emit_evaluate(module: IRModule, layout: Layout, run_forward: Function) -> N
         function.call(run_forward, job, first, rows)
         with function.loop(rows) as sample, function.loop(width) as i:
             output = _samples(job, layout).output(job[Job.OUTPUT], sample, i)
-            (results + (first - start + sample) * width + i).store(output)
+            (results + (first - start + sample) * width + i).store(output.converted(Real))
 
 
 def _pointer(job: Pointer, cell: int) -> Pointer:
@@ -143,7 +154,7 @@ def _pointer(job: Pointer, cell: int) -> Pointer:
 
 def _samples(job: Pointer, layout: Layout) -> SamplesAcross | SamplesInRows:
     kind = SamplesAcross if isinstance(layout, AcrossLayout) else SamplesInRows
-    return kind(layout, _pointer(job, Job.WORK))
+    return kind(layout, (job + Job.WORK).load(layout.pointer))
 
 
 def _emit_dispatch(module: IRModule, program: TrainingProgram) -> Function:
@@ -152,7 +163,8 @@ def _emit_dispatch(module: IRModule, program: TrainingProgram) -> Function:
     for number, kernel in enumerate(program.kernels):
         name = f"{type(kernel).__name__}{number}"
         function = module.function(name, "ptr", "ptr", "ptr", "ptr", "i64", internal=True)
-        work, store, grads, arguments, rows = function.parameters
+        work, store, grads = [program.layout.pointer(function, f"%p{i}") for i in range(3)]
+        arguments, rows = function.parameters[3:]
         rows = 1 if program.layout.tile == 1 else rows
         settings = (program.layout, program.update, program.strong_zeros)
         kernel.emit(Context(function, *settings, work, store, grads, arguments, rows))
@@ -164,17 +176,19 @@ def _emit_dispatch(module: IRModule, program: TrainingProgram) -> Function:
     with function.loop(stop, 2, start) as call:
         arguments = (*buffers, calls + calls[call + 1], rows)
         cases = [partial(function.call, kernel, *arguments) for kernel in kernels]
-        function.switch(calls[call], [*cases, partial(_run_pair, function, calls[call + 1])])
+        function.switch(
+            calls[call], [*cases, partial(_run_pair, function, program.layout, calls[call + 1])]
+        )
     return function
 
 
-def _run_pair(run_calls: Function, first: Int) -> None:
+def _run_pair(run_calls: Function, layout: Layout, first: Int) -> None:
     """The number after the kernels' means: run the two calls at `first`, at once if we can."""
     job, _, _, rows = run_calls.parameters
-    _call_both(job, run_calls, (first, first + 2, rows), (first + 2, first + 4, rows))
+    _call_both(job, layout, run_calls, (first, first + 2, rows), (first + 2, first + 4, rows))
 
 
-def _call_both(job: Pointer, callee: Function, *two: Sequence[Int | int]) -> None:
+def _call_both(job: Pointer, layout: Layout, callee: Function, *two: Sequence[Int | int]) -> None:
     """`callee(job, *arguments)` for each of `two`, at once if the pool is free."""
     function, table = job.function, job + Job.PAIR
     is_free = (job[Job.LEAD] > 0) & job[Job.IS_LEADING].equals(0)
@@ -183,7 +197,9 @@ def _call_both(job: Pointer, callee: Function, *two: Sequence[Int | int]) -> Non
             function.call(callee, job, *arguments)
     with function.when(is_free):
         for i, arguments in enumerate(two):
-            _write_call(table + i * (1 + ARGUMENTS), callee, job, *arguments)
+            _write_call(
+                table + i * (1 + ARGUMENTS), entry_name(callee.name, layout), job, *arguments
+            )
         _lead(job, table, function.integer(2))
 
 
@@ -213,7 +229,7 @@ def _emit_forward(module: IRModule, layout: Layout, run_calls: Function) -> Func
     """`run_forward(job, first, rows)`: copy a tile of samples in, and compute their outputs."""
     function = module.function("run_forward", "ptr", "i64", "i64", internal=True)
     job, first, rows = function.parameters
-    arrays = [_pointer(job, Job.DATA + i) for i in range(len(layout.input_widths))]
+    arrays = [(job + Job.DATA + i).load(layout.pointer) for i in range(len(layout.input_widths))]
     order, last = _pointer(job, Job.ORDER) + first, job[Job.N_ROWS] - 1 - first
     _samples(job, layout).load(arrays, order, rows, last)
     function.call(run_calls, job, 0, job[Job.BACKWARD], rows)
@@ -226,7 +242,7 @@ def _emit_accumulate(
     """`accumulate(job, start, stop, divisor)`: add in these samples' losses and gradients."""
     function = module.function("accumulate", "ptr", "i64", "i64", "i64")
     job, start, stop, divisor = function.parameters
-    samples, seed = _samples(job, layout), 1.0 / divisor.cast("sitofp", Real)
+    samples, seed = _samples(job, layout), 1.0 / divisor.cast("sitofp", layout.real)
     output, adjoint, loss = job[Job.OUTPUT], job[Job.OUTPUT_ADJOINT], job + Job.LOSS
     with function.loop(stop, layout.tile, start) as first:
         rows = (stop - first).at_most(layout.tile)

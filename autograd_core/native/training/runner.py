@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -13,13 +14,14 @@ from ...tape.constants import merge_constants
 from ...tape.structure import Floats, Slots, Tape, numbers_in, positions_in, serials_of
 from ...value import Value
 from ..codegen.machine import address_of, allocate, current_target, round_up
+from ..codegen.real import as_float32
 from ..runtime.pieces import cut, run_pieces
 from ..runtime.retry import Retrying
 from ..runtime.threads import ARGUMENTS, Round, ThreadPool, with_pool
 from .across.samples import AcrossLayout
 from .choice import make_plan
 from .common.update import CLIPPING_CELLS, MAX_NORM, STEP, mask_offset, memory_size, scalars_offset
-from .driver import Job, TrainingProgram, compile_program, encode_calls
+from .driver import Job, TrainingProgram, compile_program, encode_calls, entry_name
 
 # All in the plan's rough cycles.
 _LONGEST_CALL = 5e6
@@ -41,8 +43,9 @@ class Evaluator(Retrying):
         batch_size: int | None = None,
         update: Tape | None = None,
         clips: bool = False,
+        dtype: Any = np.float64,
     ) -> None:
-        tape = merge_constants(tape)
+        tape, self.dtype, target = merge_constants(tape), np.dtype(dtype), current_target()
         self.tape, self.threads, self.update = tape, threads, update
         leaves = positions_in(tape.live_serials, serials_of(trained))
         is_untrained = np.bincount(leaves[leaves >= 0], minlength=len(tape.live)) == 0
@@ -55,7 +58,7 @@ class Evaluator(Retrying):
             tuple(input_widths),
             leaves.tobytes(),
             batch_size,
-            current_target(),
+            target.in_singles() if self.dtype == np.float32 else target,
             clips,
         )
         calls = [*plan.forward, *plan.backward, *plan.update]
@@ -64,12 +67,11 @@ class Evaluator(Retrying):
         self._calls, self._pass_ends = encode_calls(passes, self._kernels)
         self._has_pairs = any(call.beside_last for call in calls)
 
-        extra = (
-            scalars_offset(plan.layout, update.structure) + update.structure.size + CLIPPING_CELLS
-            if update
-            else 0
-        )
-        self.store = allocate(max(plan.layout.cells, extra))
+        extra = 0
+        if update:
+            words = update.structure.size + CLIPPING_CELLS
+            extra = scalars_offset(plan.layout, update.structure) + words * 8 // self.dtype.itemsize
+        self.store = allocate(max(plan.layout.cells, extra), dtype)
         self._jobs: list[_Job] = []
         self.compile(strong_zeros=False)
         self.read_values()
@@ -78,21 +80,27 @@ class Evaluator(Retrying):
         update = self.update.structure if self.update else None
         self.program = TrainingProgram(self.plan.layout, self._kernels, update, strong_zeros)
         self.code = compile_program(self.program)
-        self._evaluate = self.code.function("evaluate")
+        self._evaluate = self._function("evaluate")
         self.cost = self.plan.cost * (_PYTHON_CALL if self.code.calls_python else 1)
+
+    def _function(self, name: str) -> Callable[..., int]:
+        return self.code.function(entry_name(name, self.plan.layout))
 
     def read_values(self) -> None:
         """Copy in the numbers that the tape's `Value`s hold now."""
         parts = [numbers_in(self.tape.live), self.tape.constants, numbers_in(self._unused)]
         leaves = np.concatenate([*parts, np.zeros(1)])  # padding is leaf -1
+        leaves = as_float32(leaves) if self.dtype == np.float32 else leaves
         self.store[: len(self.plan.leaves)] = leaves[self.plan.leaves]
 
     def jobs(self, count: int, data: Sequence[Floats], order: Slots) -> list[_Job]:
         """`count` sets of working buffers, pointed at the rows of `data` listed in `order`."""
         for array, width in zip(data, self.plan.layout.input_widths, strict=True):
-            is_plain = array.dtype == np.float64 and array.flags.c_contiguous
+            is_plain = array.dtype == self.dtype and array.flags.c_contiguous
             if not is_plain or array.shape != (len(data[0]), width):
-                raise ValueError(f"expected C-ordered float64 rows of {width}, got {array.shape}")
+                raise ValueError(
+                    f"expected C-ordered {self.dtype} rows of {width}, got {array.shape}"
+                )
         self._jobs += [_Job(self) for _ in range(count - len(self._jobs))]
         for job in self._jobs[:count]:
             job.point_at(data, order)
@@ -120,7 +128,7 @@ class _Job:
     def __init__(self, owner: Evaluator) -> None:
         plan, layout = owner.plan, owner.plan.layout
         # Twice the tile: dense kernels round their row count up.
-        self.work = allocate(2 * layout.tile * layout.pitch)
+        self.work = allocate(2 * layout.tile * layout.pitch, owner.dtype)
         self.floats = allocate(Job.DATA + len(layout.input_widths))
         self.cells = cells = self.floats.view(np.int64)
         self.address = address_of(cells)
@@ -155,15 +163,16 @@ class Descent(Evaluator):
         batch_size: int,
         averages: bool,
         clip_norm: float | None = None,
+        dtype: Any = np.float64,
     ) -> None:
         super().__init__(
-            tape, input_widths, threads, trained, batch_size, update, clip_norm is not None
+            tape, input_widths, threads, trained, batch_size, update, clip_norm is not None, dtype
         )
         self.batch_size, self.averages = batch_size, averages
         layout, structure = self.plan.layout, update.structure
         mask = mask_offset(layout, structure)
         self.store[mask + self.plan.homes] = 1.0
-        self.scalars = self.store[scalars_offset(layout, structure) :]
+        self.scalars = self.store[scalars_offset(layout, structure) :].view(np.float64)
         self.scalars[structure.size + MAX_NORM] = clip_norm or 0.0
         self._state = self.store[:mask]
         self._by_weight = self._state.reshape(1 + memory_size(structure), layout.cells)
@@ -171,12 +180,12 @@ class Descent(Evaluator):
         # Shards depend on shapes alone and are added in order, so threads leave the bits alone.
         grain = layout.tile if isinstance(layout, AcrossLayout) else 1
         halves, shards = (
-            batch_size // max(self.rows_within(cycles), 2 * layout.tile // grain)
+            round_up(batch_size, grain) // max(self.rows_within(cycles), 2 * layout.tile // grain)
             for cycles in (_SHORTEST_SHARE, _SHORTEST_SHARD)
         )
         self.shards = 1 << min(_MOST_SHARDS, max(1, shards, min(2, halves))).bit_length() - 1
         self._share = round_up(math.ceil(batch_size / self.shards), grain)
-        self._grads = allocate(self.shards * layout.cells).reshape(self.shards, -1)
+        self._grads = allocate(self.shards * layout.cells, dtype).reshape(self.shards, -1)
         self._jobs = [_Job(self) for _ in self._grads]
         for job, grads in zip(self._jobs, self._grads, strict=True):
             job.cells[Job.GRADS] = address_of(grads)
@@ -187,7 +196,7 @@ class Descent(Evaluator):
     def compile(self, strong_zeros: bool) -> None:
         super().compile(strong_zeros)
         self._train, self._accumulate, self._merge_and_update = map(
-            self.code.function, ("train", "accumulate", "merge_and_update")
+            self._function, ("train", "accumulate", "merge_and_update")
         )
         self._rounds: dict[tuple[int, int], list[Round]] = {}
 
@@ -199,10 +208,13 @@ class Descent(Evaluator):
     @property
     def state(self) -> tuple[Floats, int]:
         """A row of the trained weights, a row for each number remembered, and the step count."""
-        return self._by_weight[:, self.plan.homes], int(self.scalars[STEP])
+        return self._by_weight[:, self.plan.homes].astype(float, copy=False), int(
+            self.scalars[STEP]
+        )
 
     def set_memory(self, memory: Floats, steps: int) -> None:
-        self._by_weight[1:, self.plan.homes] = memory
+        is_single = self.dtype == np.float32
+        self._by_weight[1:, self.plan.homes] = as_float32(memory) if is_single else memory
         self.scalars[STEP] = steps
 
     def snapshot(self) -> tuple[Floats, float]:

@@ -29,6 +29,7 @@ _WITHOUT_POLES = {ops.add, ops.subtract, ops.multiply, ops.DOT, ops.TOTAL, ops.T
 class Rehearsed(Trace):
     stores: Sequence[Log] = ()  # where the function may leave something after each sample
     meets_a_pole: bool = False  # whether a partial was not finite, at these numbers
+    watch: Watch | None = None  # if it can tell whether a new trace would be the same
 
 
 @collector_paused()
@@ -75,7 +76,10 @@ def trace(
     may_store = stores or scratch or watch.unseen_stores([])
     logs = list(watch.reach.logs.values()) if may_store else ()
     slopes = [sum(x.partials) for x in recording.recorder.made if x._rule not in _WITHOUT_POLES]
-    return Rehearsed(**vars(traced), stores=logs, meets_a_pole=not math.isfinite(sum(slopes)))
+    is_finite, is_watched = math.isfinite(sum(slopes)), not (logs or watch.reach.obstacle)
+    return Rehearsed(
+        **vars(traced), stores=logs, meets_a_pole=not is_finite, watch=watch if is_watched else None
+    )
 
 
 @collector_paused()

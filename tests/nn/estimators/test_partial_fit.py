@@ -38,7 +38,7 @@ def test_a_stream_goes_on_alike_after_pickling():
 def test_a_loop_traces_once_and_follows_a_new_rate(monkeypatch):
     estimator = MLPRegressor(4, random_state=0).partial_fit(X, Y)
     with monkeypatch.context() as patch:
-        patch.delattr(nn.training.engines.NativeEngine, "_trace_loss")
+        patch.delattr(nn.training.engines.NativeEngine, "_trace_both")
         before = estimator.partial_fit(X[:9], Y[:9]).predict(X)
     assert estimator.set_params(lr=0.0).partial_fit(X + 5, Y).predict(X) == approx(before)
     with pytest.raises(nn.DivergenceError):

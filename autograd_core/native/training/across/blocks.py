@@ -14,7 +14,7 @@ import numpy as np
 
 from .... import ops
 from ....tape.structure import Slots
-from ...codegen.machine import CACHE_LINE
+from ...codegen.machine import round_up
 from ...codegen.real import Real
 from ...codegen.registers import Int
 from ...codegen.shuffles import joined, sums_of_lanes
@@ -112,6 +112,7 @@ class OuterAcross:
             sums = function.fold(uses, [context.zero()] * (self.height * self.width), add_use)
             for i, j in product(range(self.height), range(0, self.width, lanes)):
                 gradient = sums_of_lanes(sums[i :: self.height][j : j + lanes])
+                gradient = gradient.shuffle(gradient, range(min(self.width, lanes)))
                 add_to(context.grads + matrix + (row + i) * pitch + column + j, gradient)
 
 
@@ -147,16 +148,17 @@ class PlacedMatrix:
         self.has_bias = bool((matrix.biases != NO_BIAS).any())
         leaves = np.column_stack([matrix.weights, *[matrix.biases] * self.has_bias])
         self.is_trained = bool(schedule.is_active[leaves].any())
-        self.width = max(schedule.lanes, _NARROWEST_OUTER)
+        self.width = max(min(schedule.lanes, schedule.target.registers // 4), _NARROWEST_OUTER)
         n_out, n_in = leaves.shape
         (_, self.height), self.by_output = min(
             (_outer_tile(n_in, n_out, self.width), False),
             (_outer_tile(n_out, n_in, self.width), True),
         )
         stored = padded(leaves if self.by_output else leaves.T, self.width, NOWHERE, axis=1)
-        if stored.shape[1] % (8 * CACHE_LINE) == 0:  # a column would fill few sets of the cache
-            stored = np.pad(stored, ((0, 0), (0, CACHE_LINE)), constant_values=NOWHERE)
-        self.pitch = stored.shape[1]
+        line = schedule.target.line
+        if stored.shape[1] % (8 * line) == 0:  # a column would fill few sets of the cache
+            stored = np.pad(stored, ((0, 0), (0, line)), constant_values=NOWHERE)
+        self.pitch = round_up(stored.shape[1], schedule.lanes)
         self.start = schedule.weights.region(padded(stored, self.height, NOWHERE)).offset
         self.blocks_to_undo = 0
         self.waiting: list[tuple[Slots, Slots]] = []  # inputs and adjoints, for `OuterAcross`

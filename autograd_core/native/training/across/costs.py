@@ -6,7 +6,9 @@ from ...codegen.machine import Target, round_up
 from ..structure.graph import Block, Elementwise, Group, GroupedTape, Lookup
 from .formulas import is_cheap
 
-_MOST_VECTORS, _WIDEST_TILE = 4, 16
+_USUAL_VECTORS, _USUAL_LINES = 4, 2  # in a tile
+_MANY_TILES = 16
+_FOR_A_TILE = 0.7  # what is spent once on each, in vectors of work
 
 
 def vector_cycles(group: Group) -> float:
@@ -40,12 +42,16 @@ def batch_cycles(
 
 
 def tile_for(batch_size: int | None, target: Target) -> int:
-    """As wide as leaves a batch a tile for each of two threads.
+    """The width at which two threads finish a batch soonest, counting the lanes left idle.
 
     A wide tile reads the tables and adds up lanes less often. That pays even where it overflows
     the second-level cache, since most passes go through memory in order.
     """
-    vectors = min(_MOST_VECTORS, _WIDEST_TILE // target.lanes)
-    while vectors > 1 and batch_size and 2 * vectors * target.lanes > batch_size:
-        vectors //= 2
-    return vectors * target.lanes
+    usual = min(_USUAL_VECTORS, _USUAL_LINES * target.line // target.lanes)
+    if not batch_size or batch_size > _MANY_TILES * usual * target.lanes:
+        return usual * target.lanes
+
+    def cycles(vectors: int) -> float:
+        return -(-(batch_size or 1) // (2 * vectors * target.lanes)) * (vectors + _FOR_A_TILE)
+
+    return min(range(1, usual + 2), key=cycles) * target.lanes

@@ -20,7 +20,8 @@ from .tables import DUMP, ZERO, padded, side_by_side, sizes_and_table
 
 def _row_number(position: Pointer, rows: Int) -> Int:
     """In bounds whatever the position holds: a failed check is reported only afterwards."""
-    number, last = position.load(Real), (rows - 1).cast("sitofp", Real)
+    number = position.load(Real)
+    last = (rows - 1).cast("sitofp", type(number))
     above: Real = (number > 0.0).choose(number, 0.0)
     within: Real = (above < last).choose(above, last)
     return within.cast("fptosi", Int)

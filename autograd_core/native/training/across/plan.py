@@ -70,7 +70,7 @@ def make_plan(
         tile,
         pitch=int(places.max()) + 1,
         adjoints=0,
-        cells=odd_lines(max(weights.cells, schedule.reach)),
+        cells=odd_lines(max(weights.cells, schedule.reach), target),
         input_widths=input_widths,
         input_offsets=tuple(start * tile for start, _ in pairwise(starts)),
         lookahead=0,

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .... import ops
-from ...codegen.machine import CACHE_LINE
 from ...codegen.real import Real
 from ...codegen.registers import Int, Pointer, lanes_below
 from ...codegen.shuffles import transposed
@@ -34,7 +33,7 @@ class SamplesAcross:
     def load(self, arrays: Sequence[Pointer], order: Pointer, rows: Int, last: Int) -> None:
         """Bring in the `rows` samples that `order` lists. It can be read as far as `last`."""
         function, layout, lanes = self.function, self.layout, self.layout.target.lanes
-        (self.work + ONE * layout.tile).store(Real.constant(function, 1.0, layout.tile))
+        (self.work + ONE * layout.tile).store(layout.real.constant(function, 1.0, layout.tile))
         with function.loop(layout.tile, lanes) as first:
             samples = [function.integer(first + i) for i in range(lanes)]
             now = [order[(sample < rows).choose(sample, 0)] for sample in samples]
@@ -43,16 +42,18 @@ class SamplesAcross:
                 arrays, layout.input_widths, layout.input_offsets, strict=True
             ):
                 self._turn([data + i * width for i in now], width, self.work + offset + first)
-                if 0 < width <= 8 * CACHE_LINE:  # the machine fetches ahead along a longer row
+                if (
+                    0 < width <= 8 * (line := layout.target.line)
+                ):  # the machine follows a longer row
                     for i in later:
-                        for column in (*range(0, width - 1, CACHE_LINE), width - 1):
+                        for column in (*range(0, width - 1, line), width - 1):
                             (data + i * width + column).prefetch()
 
     def _turn(self, rows: list[Pointer], width: int, cells: Pointer) -> None:
         lanes, tile = len(rows), self.layout.tile
         if width < lanes:
             for column in range(width):
-                vector = Real.constant(self.function, 0.0, lanes)
+                vector = self.layout.real.constant(self.function, 0.0, lanes)
                 for lane, row in enumerate(rows):
                     vector = vector.with_lane(lane, (row + column).load(Real))
                 (cells + column * tile).store(vector)
@@ -71,7 +72,7 @@ class SamplesAcross:
         is_live = lanes_below(self.function, rows, tile)
         (self.work + adjoint).store(is_live.choose(seed.broadcast(tile), 0.0))
         losses = is_live.choose((self.work + output).load(Real, tile), 0.0)
-        return loss.like(loss + losses.across(ops.add))
+        return loss.like(loss + losses.across(ops.add).converted(Real))
 
     def forget(self) -> None:
         """Nothing is carried from one tile to the next."""

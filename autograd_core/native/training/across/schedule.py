@@ -34,7 +34,7 @@ class Schedule:
     ) -> None:
         self.target, self.lanes, self.tile = target, target.lanes, tile
         self.vectors = tile // target.lanes  # in a cell
-        self.weights = WeightCells(structure, trained, target.lanes)
+        self.weights = WeightCells(structure, trained, target)
         self.regions: dict[object, int] = {}  # where each matrix and table starts in the weights
         self.drafts: list[Draft] = []
         self.undo: list[Callable[[], None]] = []  # each adds backward calls; run last to first

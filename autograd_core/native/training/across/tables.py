@@ -11,19 +11,17 @@ import numpy as np
 from ....tape.structure import Slots
 from ...codegen.machine import round_up
 from ...codegen.real import Real
-from ...codegen.registers import Int, Pointer
+from ...codegen.registers import Int, Int32, Pointer
 from ..common.context import Context
 
 # Cells that are always there. What is written to pad a table goes to DUMP, which nothing reads.
 ZERO, ONE, DUMP, SEED, FIRST_INPUT = range(5)
 
 
-class _Entry(Int):
-    element = "i32"  # tables compete with the numbers for the cache
-
-
 @dataclass(frozen=True)
 class OffsetTable:
+    """Its entries have 32 bits, since tables compete with the numbers for the cache."""
+
     context: Context
     start: Pointer
 
@@ -33,7 +31,7 @@ class OffsetTable:
         return OffsetTable(self.context, self.start.renamed(address))
 
     def __getitem__(self, entry: Int | int) -> Pointer:
-        return self.context.work + (self + entry).start.load(_Entry).cast("zext", Int)
+        return self.context.work + (self + entry).start.load(Int32).cast("zext", Int)
 
     def read(self, entry: Int | int) -> Real:
         return self[entry].load(Real, self.context.layout.tile)

@@ -27,4 +27,4 @@ class MeasureGradient:
 
         sums = context.function.fold(stop, [context.zero()] * 4, add_square, lanes, start)
         squares = sums[0].like(sums[0] + sums[1] + sums[2] + sums[3]).across(ops.add)
-        (cells + SQUARES + half).store(squares)
+        (cells + SQUARES + half).store(squares.converted(Real))

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 from ....tape.structure import Structure
 from ...codegen.ir import Function
-from ...codegen.machine import CACHE_LINE, Target, round_up
-from ...codegen.real import Real
+from ...codegen.machine import Target, round_up
+from ...codegen.real import Pointer32, Real, Real32
 from ...codegen.registers import Int, Pointer, lanes_below
 
 
@@ -21,8 +21,8 @@ class Layout:
     from 0 up, and its `adjoints` cells of gradient at offsets below 0.
 
     `store` has `cells` of weights, as many again for each number that the update
-    remembers, as many for a mask of the trained ones, and then the update's scalars. `grads` has
-    one cell for each weight.
+    remembers, as many for a mask of the trained ones, and then the update's scalars, which are
+    always float64s. `grads` has one cell for each weight.
     """
 
     target: Target
@@ -32,12 +32,29 @@ class Layout:
     cells: int
     input_widths: tuple[int, ...]
     input_offsets: tuple[int, ...]
-    lookahead: int  # the offset in a row of the three cells below, or 0 if none is read
+    lookahead: int  # the offset in a row of the three words below, or 0 if none is read
+
+    @property
+    def real(self) -> type[Real]:
+        return Real32 if self.target.is_single else Real
+
+    @property
+    def pointer(self) -> type[Pointer]:
+        """The kind that points at numbers."""
+        return Pointer32 if self.target.is_single else Pointer
+
+    def lookahead_word(self, row: Pointer, which: int) -> Pointer:
+        return in_words(row + self.lookahead) + which
 
 
-def odd_lines(cells: int) -> int:
+def in_words(address: Pointer) -> Pointer:
+    """For addresses, integers and float64s, among numbers of either size."""
+    return Pointer(address.function, address.name)
+
+
+def odd_lines(cells: int, target: Target) -> int:
     """An odd number of cache lines, so that successive rows fall in different cache sets."""
-    return round_up(cells, CACHE_LINE) | CACHE_LINE
+    return round_up(cells, target.line) | target.line
 
 
 # The addresses of the inputs to prefetch and of the next sample's; and see lookahead.py.
@@ -70,13 +87,13 @@ class Context:
         return self.work + sample * self.layout.pitch
 
     def lookahead_cell(self, sample: Int | int, which: int) -> Pointer:
-        return self.row(sample) + (self.layout.lookahead + which)
+        return self.layout.lookahead_word(self.row(sample), which)
 
     def offsets(self, count: int) -> list[Int]:
         return [self.arguments[i] for i in range(count)]
 
     def zero(self, lanes: int | None = None) -> Real:
-        return Real.constant(self.function, 0.0, lanes or self.lanes)
+        return self.layout.real.constant(self.function, 0.0, lanes or self.lanes)
 
     def trimmed(self, vector: Real, start: Int | int, width: int, filler: float = 0.0) -> Real:
         """`vector` holds cells from `start` on: replace those at or past `width`."""

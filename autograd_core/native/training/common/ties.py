@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from ....tape.structure import Slots
-from ...codegen.machine import CACHE_LINE, round_up
+from ...codegen.machine import round_up
 from ...codegen.real import Real
 from .clipping import MeasureGradient
 from .context import Context, KernelCall, add_to
@@ -36,10 +37,10 @@ class CopyTied:
                 destination.store(source.load(Real))
 
 
-def _halved(start: int, stop: int) -> list[tuple[list[int], bool]]:
+def _halved(start: int, stop: int, line: int) -> list[tuple[list[int], bool]]:
     if stop - start < SHORTEST_SHARED_UPDATE:
         return [([start, stop], False)]
-    cut = round_up((start + stop) // 2, CACHE_LINE)
+    cut = round_up((start + stop) // 2, line)
     return [([start, cut], False), ([cut, stop], True)]
 
 
@@ -60,8 +61,9 @@ def remaining_updates(
     homes = home_of[leaves]
     copies = np.flatnonzero(place.is_trained[leaves] & (homes != np.arange(len(leaves))))
     pairs = np.stack([copies, homes[copies]], axis=1)
-    parts = [part for x in ranges for part in (_halved(*x) if halves else [(x, False)])]
-    whole = _halved(0, round_up(max([stop for _, stop in ranges], default=0), place.lanes))
+    halved = partial(_halved, line=place.line)
+    parts = [part for x in ranges for part in (halved(*x) if halves else [(x, False)])]
+    whole = halved(0, round_up(max([stop for _, stop in ranges], default=0), place.lanes))
     measures = [KernelCall(MeasureGradient(), (*x, is_second), is_second) for x, is_second in whole]
     return [
         *_moves(CopyTied("grads", adds=True), pairs),

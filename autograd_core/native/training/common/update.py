@@ -16,7 +16,7 @@ from ....tape.structure import Structure
 from ...codegen.ir import Mode
 from ...codegen.real import Real
 from ...codegen.registers import Int, Pointer
-from .context import Context, Layout
+from .context import Context, Layout, in_words
 
 WEIGHT, GRADIENT, STEP, MEMORY = range(4)
 MAX_NORM, SQUARES, CLIPPING_CELLS = 0, 1, 3  # after the scalars; each half has a sum of squares
@@ -41,9 +41,12 @@ def masks_of(context: Context) -> Pointer:
     return context.store + mask_offset(context.layout, _update_of(context))
 
 
+def _scalars(context: Context) -> Pointer:
+    return in_words(context.store + scalars_offset(context.layout, _update_of(context)))
+
+
 def clipping_cells(context: Context) -> Pointer:
-    update = _update_of(context)
-    return context.store + (scalars_offset(context.layout, update) + update.size)
+    return _scalars(context) + _update_of(context).size
 
 
 def clipping_factor(norm: Any, max_norm: Any) -> Any:
@@ -54,7 +57,7 @@ def clipping_factor(norm: Any, max_norm: Any) -> Any:
 def _measured_factor(context: Context) -> Any:
     cells = clipping_cells(context)
     max_norm, first, second = [(cells + i).load(Real) for i in range(CLIPPING_CELLS)]
-    return clipping_factor(ops.sqrt(first + second), max_norm)
+    return clipping_factor(ops.sqrt(first + second), max_norm).converted(context.layout.real)
 
 
 def weights_and_memory(context: Context) -> list[Pointer]:
@@ -92,8 +95,7 @@ class BeginUpdate:
     """Count the step, and compute what is the same for every weight."""
 
     def emit(self, context: Context) -> None:
-        update = _update_of(context)
-        scalars = context.store + scalars_offset(context.layout, update)
+        update, scalars = _update_of(context), _scalars(context)
         (scalars + STEP).store((scalars + STEP).load(Real) + 1.0)
         shared, _ = _split_steps(update)
         with context.function.using(Mode(exact=True)):
@@ -104,8 +106,8 @@ class BeginUpdate:
 
 def _scalar(context: Context, slot: int, lanes: int) -> Real:
     """A number that is the same for every weight. Kernels that share this load keep it at hand."""
-    cell = context.store + scalars_offset(context.layout, _update_of(context)) + slot
-    return Real(context.function, context.function.pure(f"load double, {cell}")).broadcast(lanes)
+    loaded = context.function.pure(f"load double, {_scalars(context) + slot}")
+    return Real(context.function, loaded).converted(context.layout.real).broadcast(lanes)
 
 
 def update_weights(

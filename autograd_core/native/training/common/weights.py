@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....tape.structure import Slots, Structure
-from ...codegen.machine import round_up
+from ...codegen.machine import Target, round_up
 
 PADDING = -1
 
@@ -23,8 +23,8 @@ class Run:
 class WeightCells:
     """Hands out the cells of the weights, for either layout."""
 
-    def __init__(self, structure: Structure, trained: Slots, lanes: int) -> None:
-        self.structure, self.lanes, self.cells = structure, lanes, 0
+    def __init__(self, structure: Structure, trained: Slots, target: Target) -> None:
+        self.structure, self.lanes, self.line, self.cells = structure, target.lanes, target.line, 0
         self.is_trained = np.zeros(structure.first_step + len(trained) + 1, dtype=bool)
         self.is_trained[trained] = True
         self.is_read_alone = np.zeros_like(self.is_trained)  # by anything but a matrix product

@@ -12,7 +12,7 @@ from functools import cache, partial
 from itertools import product
 
 from .... import ops
-from ...codegen.machine import CACHE_LINE, round_up
+from ...codegen.machine import round_up
 from ...codegen.real import Real
 from ...codegen.registers import Int, Pointer
 from ...codegen.shuffles import sums_of_lanes
@@ -23,7 +23,7 @@ Index = Int | int
 Aside = Callable[[Index], object]  # emits something more at each step of a sum
 # Two multiply-add units, each four cycles deep, need this many independent sums.
 _SUMS_IN_FLIGHT = 8
-_LARGEST_CACHED_MATRIX = 8192  # cells
+_LARGEST_CACHED_MATRIX = 1024  # cache lines
 _ROWS_AHEAD = 16
 
 
@@ -149,11 +149,11 @@ class Product(_MatrixTimesRows):
         pitch = round_up(self.width, lanes)
         height, across = _register_tile(layout.tile, pitch // lanes, layout.target.registers)
         # The hardware follows whole rows by itself, but not a narrow panel of a large matrix.
-        is_large = self.depth * pitch > _LARGEST_CACHED_MATRIX
+        is_large = self.depth * pitch > _LARGEST_CACHED_MATRIX * layout.target.line
         prefetches = is_large and height > 1 and across * lanes < pitch
         for first, span in blocks(function, pitch, across * lanes):
             columns = [first + i for i in range(0, span, lanes)]
-            panel = context.store + matrix + first
+            panel, lines = context.store + matrix + first, range(0, span, layout.target.line)
             for top, count in self._passes(context, height):
                 inputs = context.work + source + top * source_pitch
                 sums = _tile_of_sums(
@@ -163,7 +163,7 @@ class Product(_MatrixTimesRows):
                     _Strided(panel, pitch, range(0, span, lanes)),
                     [self._start(context, bias, column) for column in columns] * count,
                     self._has_strong_zeros(context),
-                    partial(_prefetch_panel, panel, pitch, span) if prefetches else _nothing,
+                    partial(_prefetch_panel, panel, pitch, lines) if prefetches else _nothing,
                 )
                 outputs = context.work + destination + top * destination_pitch
                 for (i, column), result in zip(product(range(count), columns), sums, strict=True):
@@ -254,9 +254,10 @@ class Outer:
         lanes, pitch = context.lanes, round_up(self.width, context.lanes)
         down, across, matrix = context.offsets(3)
         corner = matrix + top * pitch + first
-        if self.height * pitch > _LARGEST_CACHED_MATRIX:  # fetch the tile below in good time
+        line = context.layout.target.line
+        if self.height * pitch > _LARGEST_CACHED_MATRIX * line:  # fetch the tile below in good time
             arrays = weights_and_memory(context) if self.updates else [context.grads]
-            for array, i, column in product(arrays, range(height), range(0, span, CACHE_LINE)):
+            for array, i, column in product(arrays, range(height), range(0, span, line)):
                 (array + corner + ((height + i) * pitch + column)).prefetch()
         places = list(product(range(height), range(0, span, lanes)))
         sums = _tile_of_sums(
@@ -280,12 +281,12 @@ class Outer:
             add_to(context.grads + corner + cell, context.trimmed(sums, column, self.width))
 
 
-def _prefetch_panel(panel: Pointer, pitch: int, span: int, row: Index) -> None:
-    for column in range(0, span, CACHE_LINE):
+def _prefetch_panel(panel: Pointer, pitch: int, lines: range, row: Index) -> None:
+    for column in lines:
         (panel + row * pitch + (_ROWS_AHEAD * pitch + column)).prefetch()
 
 
 def _prefetch_inputs(context: Context, top: Index, height: int, sample: Index) -> None:
-    inputs = context.lookahead_cell(sample, LATER_INPUTS).load(Pointer)
-    for i in range(0, height, CACHE_LINE):
+    inputs = context.lookahead_cell(sample, LATER_INPUTS).load(context.layout.pointer)
+    for i in range(0, height, context.layout.target.line):
         (inputs + top + i).prefetch()

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from .... import ops
+from ...codegen.machine import CACHE_LINE
 from ..common.context import KernelCall
 from ..structure.graph import NO_BIAS, Block
 from .dense import Dots, Outer, Product
@@ -40,7 +41,11 @@ def add_dense(
     place.cost += cycles * count
 
     is_plain = is_only_block and count == 1
-    cuts = thread_cuts(n_out, cycles, whole_batch) if is_plain and not by_output else [0, n_out]
+    cuts = (
+        thread_cuts(n_out, cycles, whole_batch, place.line)
+        if is_plain and not by_output
+        else [0, n_out]
+    )
     there, back = (Dots, Product) if by_output else (Product, Dots)
     zero_factors = block.product is ops.chain
     may_prefetch = is_worth_prefetching(source.offset, n_in, row_width)
@@ -63,7 +68,8 @@ def add_dense(
             place.backward.append(KernelCall(kernel, (adjoints, bias.offset, 0)))
         if matrix.adjoint:
             if prefetches := may_prefetch and not start:
-                prefetcher = place.allocate(3, active=False).offset, len(place.forward) - 1
+                words = place.allocate(3 * place.line // CACHE_LINE, active=False)
+                prefetcher = words.offset, len(place.forward) - 1
             factors, pitches = (source.offset, adjoints), (source.pitch, result.pitch)
             outer = Outer(n_in, width, False, prefetches)
             if by_output:

@@ -98,7 +98,7 @@ class Fill:
     def emit(self, context: Context) -> None:
         function, (start, stop) = context.function, context.offsets(2)
         with function.loop(context.rows) as sample, function.loop(stop, self.lanes, start) as cell:
-            (context.row(sample) + cell).store(Real.constant(function, self.number, self.lanes))
+            (context.row(sample) + cell).store(context.zero(self.lanes).like(self.number))
 
 
 def gather_calls(kernel: Gather, terms: Slots, lanes: int) -> list[KernelCall]:

@@ -12,7 +12,7 @@ from functools import partial
 from .... import ops
 from ...codegen.machine import round_up
 from ...codegen.real import Real
-from ...codegen.registers import Int, Pointer
+from ...codegen.registers import Int
 from ..common.context import HAS_SUMS, LATER_INPUTS, NEXT_INPUTS, Context, add_to, blocks
 from ..common.update import keep_real_lanes, update_weights
 from .dense import Product
@@ -37,7 +37,8 @@ class UpdateAndLookAhead:
         lanes, row = context.lanes, context.work
         inputs, gradients, matrix, destination = context.offsets(4)
         following, later = (
-            context.lookahead_cell(0, i).load(Pointer) for i in (NEXT_INPUTS, LATER_INPUTS)
+            context.lookahead_cell(0, i).load(context.layout.pointer)
+            for i in (NEXT_INPUTS, LATER_INPUTS)
         )
         upstream = [(row + gradients + column).load(Real, lanes) for column in columns]
         times = ops.chain if context.strong_zeros else ops.multiply

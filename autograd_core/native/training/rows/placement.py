@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....tape.structure import Slots, Structure
-from ...codegen.machine import round_up
+from ...codegen.machine import Target, round_up
 from ..common.context import KernelCall, lanes_for
 from ..common.weights import Run, WeightCells
 from .gather import Gather, gather_calls
@@ -28,10 +28,10 @@ class Rows:
 class Placement(WeightCells):
     """Hands out cells, and collects the calls that fill them."""
 
-    def __init__(self, structure: Structure, n_slots: int, trained: Slots, lanes: int) -> None:
-        super().__init__(structure, trained, lanes)
+    def __init__(self, structure: Structure, n_slots: int, trained: Slots, target: Target) -> None:
+        super().__init__(structure, trained, target)
         self.row_size = self.adjoints = 0
-        self.cost = 4.0 + structure.n_inputs / lanes  # rough cycles for one sample's forward pass
+        self.cost = 4.0 + structure.n_inputs / self.lanes  # rough cycles for a forward pass
         self.offset_of = np.zeros(n_slots, np.int64)
         self.adjoint_of = np.zeros(n_slots, np.int64)
         self.forward: list[KernelCall] = []

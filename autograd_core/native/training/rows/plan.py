@@ -9,7 +9,7 @@ import numpy as np
 
 from ....tape.structure import Structure
 from ....tracing.trace import collector_paused
-from ...codegen.machine import CACHE_LINE, Target, round_up
+from ...codegen.machine import Target, round_up
 from ..common.context import KernelCall, Layout, odd_lines
 from ..common.plans import TrainingPlan
 from ..common.ties import remaining_updates
@@ -25,7 +25,7 @@ from .uses import by_longer_side, join_outers
 
 _TILE_ROWS = 24  # many register tiles divide it
 _LONGEST_WHOLE_BATCH = 128  # one that is worth keeping in one tile, to fuse its update
-_TILE_CELLS = 2**17  # a tile's rows should stay in the second-level cache
+_TILE_LINES = 2**14  # a tile's rows should stay in the second-level cache
 
 
 @lru_cache(maxsize=8)
@@ -41,7 +41,7 @@ def make_plan(
     """The plan with a row for each sample. The arguments are as in choice.py."""
     trained_leaves = np.frombuffer(trained, np.int64)
     graph = find_graph(structure, input_widths)
-    place = Placement(structure, graph.size, trained_leaves, target.lanes)
+    place = Placement(structure, graph.size, trained_leaves, target)
     inputs = np.split(np.arange(structure.n_inputs), np.cumsum(input_widths)[:-1])
     input_offsets = tuple(place.define(slots, False, target.lanes).offset for slots in inputs)
     whole_batch = batch_size if batch_size and batch_size <= _LONGEST_WHOLE_BATCH else 0
@@ -67,12 +67,12 @@ def make_plan(
     outputs = place.side_by_side(np.array(structure.outputs, np.int64))
     place.place_idle(trained_leaves)
 
-    adjoints = round_up(place.adjoints, CACHE_LINE)
-    pitch = odd_lines(adjoints + place.row_size + target.lanes)
-    most_rows = max(1, _TILE_CELLS // pitch)
-    usual_rows = _TILE_ROWS * (2 if target.lanes == 8 else 1)  # such machines have larger caches
+    adjoints = round_up(place.adjoints, target.line)
+    pitch = odd_lines(adjoints + place.row_size + target.lanes, target)
+    most_rows = max(1, _TILE_LINES * target.line // pitch)
+    usual_rows = _TILE_ROWS * (2 if target.has_avx512 else 1)  # such machines have larger caches
     tile = whole_batch if 0 < whole_batch <= most_rows else min(usual_rows, most_rows)
-    cells = odd_lines(place.cells + target.lanes)  # a run of weights may start anywhere
+    cells = odd_lines(place.cells + target.lanes, target)  # a run of weights may start anywhere
     layout = Layout(target, tile, pitch, adjoints, cells, input_widths, input_offsets, lookahead)
 
     home_of = place.homes()

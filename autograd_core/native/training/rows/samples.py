@@ -26,10 +26,10 @@ class SamplesInRows:
             ):
                 source, upcoming = data + index * width, data + later * width
                 if left_to_kernel := data is arrays[0] and layout.lookahead:
-                    (row + layout.lookahead + LATER_INPUTS).store(upcoming)
+                    layout.lookahead_word(row, LATER_INPUTS).store(upcoming)
                     if layout.tile == 1:
                         following = order[last.at_most(1)]
-                        (row + layout.lookahead + NEXT_INPUTS).store(data + following * width)
+                        layout.lookahead_word(row, NEXT_INPUTS).store(data + following * width)
                 with function.loop(width - width % lanes, lanes) as i:
                     (row + offset + i).store((source + i).load(Real, lanes))
                     if not left_to_kernel:
@@ -49,14 +49,14 @@ class SamplesInRows:
             row = self.work + sample * layout.pitch
             for start, span in blocks(function, layout.adjoints, 16 * lanes):
                 for i in range(-layout.adjoints, span - layout.adjoints, lanes):
-                    (row + start + i).store(Real.constant(function, 0.0, lanes))
+                    (row + start + i).store(layout.real.constant(function, 0.0, lanes))
             with function.when(adjoint < 0):
                 (row + adjoint).store(seed)
-            return [so_far[0] + (row + output).load(Real)]
+            return [so_far[0] + (row + output).load(Real).converted(Real)]
 
         return function.fold(rows, [loss], each_sample)[0]
 
     def forget(self) -> None:
         """The next call may be for another sample, or other weights."""
         if self.layout.lookahead:
-            (self.work + self.layout.lookahead + HAS_SUMS).store(self.function.integer(0))
+            self.layout.lookahead_word(self.work, HAS_SUMS).store(self.function.integer(0))

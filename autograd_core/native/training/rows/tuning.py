@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from ...codegen.machine import CACHE_LINE
-
 _LONGEST_EARLY_PREFETCH = 32  # a longer row would stall, if asked for all at once
 _SHORTEST_SHARED_BLOCK = 12_000  # cycles
 
@@ -17,11 +15,11 @@ def is_better_by_output(n_in: int, n_out: int, lanes: int, needs_input_gradient:
     return by_output < 0.85 * by_input  # Product is the more efficient kernel
 
 
-def thread_cuts(n_out: int, cycles: float, whole_batch: int) -> list[int]:
+def thread_cuts(n_out: int, cycles: float, whole_batch: int, line: int) -> list[int]:
     """Where each thread's neurons start and stop, for a batch too small to share by rows."""
     is_long = whole_batch > 1 and cycles * whole_batch > _SHORTEST_SHARED_BLOCK
-    if is_long and n_out > 2 * CACHE_LINE:  # at the cache line nearest to the middle
-        return [0, round(n_out / 2 / CACHE_LINE) * CACHE_LINE, n_out]
+    if is_long and n_out > 2 * line:  # at the cache line nearest to the middle
+        return [0, round(n_out / 2 / line) * line, n_out]
     return [0, n_out]
 
 

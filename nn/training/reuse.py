@@ -1,0 +1,62 @@
+"""A model's latest trace, which serves again while all that its code can reach is the same."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from autograd_core.tape.structure import Floats, Tape, numbers_in
+from autograd_core.tracing.checking.rehearsal import Rehearsed
+
+from ..data.samples import Samples
+from .objective import Objective
+
+_ATTRIBUTE = "_kept_trace"  # on the model, so that the two are freed together
+
+
+@dataclass(eq=False, repr=False)
+class KeptTrace:
+    roots: tuple[Any, Any]  # the model and the loss
+    form: Hashable  # of a sample
+    training: Rehearsed
+    validation: Rehearsed | None
+    reads_mode: bool
+    outputs: list[float]  # of the model, for the first row
+    left_with: Floats | None = None  # the weights, when `fit` last returned
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # a pickle or a copy of the model has none
+
+    @cached_property
+    def _tests(self) -> list[Any]:
+        return [x.watch.test() for x in (self.training, self.validation) if x and x.watch]
+
+    @property
+    def tapes(self) -> tuple[Tape, Tape | None]:
+        return self.training.tape, self.validation.tape if self.validation else None
+
+    def holds(self) -> bool:
+        traces = [x for x in (self.training, self.validation) if x]
+        return all(x.watch for x in traces) and all(test() for test in self._tests)
+
+    def keep(self) -> None:
+        self.left_with = numbers_in(self.training.tape.live)
+        vars(self.roots[0])[_ATTRIBUTE] = self
+
+
+def form_of(samples: Samples, validates: bool) -> Hashable:
+    has_weights = samples.weights is not None
+    return samples.x_shape, samples.y_shape, samples.singles, samples.dtype, has_weights, validates
+
+
+def trace_from_last_fit(objective: Objective, form: Hashable) -> KeptTrace | None:
+    """Other weights are a new start, which a new trace looks over."""
+    kept = vars(objective.model).pop(_ATTRIBUTE, None)
+    if not (kept and kept.roots[0] is objective.model and kept.roots[1] is objective.loss):
+        return None
+    is_as_left = np.array_equal(kept.left_with, numbers_in(kept.training.tape.live))
+    return kept if kept.form == form and is_as_left and kept.holds() else None
