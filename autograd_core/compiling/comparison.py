@@ -62,6 +62,8 @@ class Comparison:
         It raises if the two disagree. Whatever the run on floats wrote is taken back. `found`
         are the trace's numbers, if they are at hand.
         """
+        if self.recorder.differs_from_floats:
+            return None
         if not (loops := getattr(self.recorder, "rolled_loops", None)):
             return self._agreed_form(found)
         token = cut_short.set(loops)

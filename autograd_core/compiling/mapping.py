@@ -34,6 +34,7 @@ from ..tape.structure import Floats
 from ..tracing.checking.rehearsal import trace
 from ..tracing.recorder import Untraceable
 from ..tracing.vectors.replay import cut_short
+from ..tracing.vectors.rolling import NeedsCalls
 from ..value import Value
 from .cache import PathCache, Paths
 from .call import Call
@@ -132,7 +133,11 @@ class _Mapping:
         untried, shared = list(paths.compiled), first.numbers(start=1)
         while len(pending):
             is_new, row = not untried, pending[0]
-            path = self.cache.add_path(paths, self.call_for(row)) if is_new else untried.pop(0)
+            try:
+                path = self.cache.add_path(paths, self.call_for(row)) if is_new else untried.pop(0)
+            except NeedsCalls:
+                self._one_by_one(row)
+                break
             if isinstance(path, Answer):
                 self.found.append((row, path.form, path.numbers))
                 if not paths.holds():

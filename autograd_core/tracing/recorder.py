@@ -59,7 +59,7 @@ class Recorder:
     __slots__ = (
         *("checkpoint", "ends", "escape", "factored", "guards", "made", "operands", "tables"),
         *("gives_bools", "inputs", "is_spoiled", "journal", "may_print", "origins", "since"),
-        *("_serials", "singles", "step"),
+        *("_serials", "differs_from_floats", "singles", "step"),
     )
 
     def __init__(self) -> None:
@@ -67,6 +67,7 @@ class Recorder:
         self.checkpoint = MAX_OPERATIONS  # in operands
         self.escape: str | None = None  # the first thing done that a tape cannot repeat
         self.is_spoiled = False  # by one that did not get the plain call's answer either
+        self.differs_from_floats = False  # rightly, as when slopes steer a solver's steps
         self.may_print = self.gives_bools = False  # whether the code prints, or tests `is True`
         self.journal: dict[int, tuple[Value, float, float]] = {}  # edited nodes, as they were
         self.factored: dict[Any, Any] = {}  # see matrices/algorithms.py

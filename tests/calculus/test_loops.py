@@ -307,3 +307,22 @@ def test_outside_jit_it_is_drawn_turn_by_turn():
 def test_bad_arguments(call, message, wrap):
     with pytest.raises((TypeError, ValueError), match=message):
         wrap(call)(1.0)
+
+
+def test_a_small_matrix_goes_to_linalg_while_a_large_one_stays_rolled():
+    F, H = RANDOM.normal(size=(12, 12)) / 12, RANDOM.normal(size=(2, 12))
+
+    def f(q):
+        def step(P, _):
+            P = F @ P @ F.T + q * np.eye(12)
+            S = H @ P @ H.T + np.eye(2)
+            first, _ = S @ np.ones(2)
+            return P - P @ H.T @ np.linalg.inv(S) @ H @ P, ag.linalg.det(S) + first
+
+        return scan(step, np.eye(12), length=4)[1].sum()
+
+    compiled = jit(grad(f))
+    assert compiled.map([0.5, 2.0]) == approx([grad(f)(0.5), grad(f)(2.0)], rel=1e-10)
+    (paths,) = [x for x in compiled._cache.signatures.values() if x.compiled]
+    loops = [x for x in paths.compiled[0].tape.structure.rules if hasattr(x, "body")]
+    assert 0 < max(len(x.body.rules) for x in loops) < 500

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -81,7 +82,16 @@ def answer(function: Any, arguments: Any, options: dict[str, Any], name: str = "
         finally:
             kept.is_busy = was_busy
     if stand_ins:
-        min(stand_ins, key=lambda x: x._length)._unroll(name or _name_of(function, arguments))
+        call, shortest = (
+            name or _name_of(function, arguments),
+            min(stand_ins, key=attrgetter("_length")),
+        )
+        if not (
+            shortest._rolling.open_turns and getattr(function, "__module__", "") == "numpy.linalg"
+        ):
+            shortest._unroll(call)
+        plain = [x._spelled_out(call) if isinstance(x, StandIn) else x for x in arguments]
+        return function(*plain, **options)
     return NotImplemented
 
 

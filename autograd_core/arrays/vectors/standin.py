@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ...support.observer import OBSERVERS, current_observer
+from ...support.value_array import adopted
 from ...support.vectors import StandIn
 from ...value import Value
 from .dispatch import answer
@@ -18,6 +19,7 @@ from .single import (
     Row,
     as_vector,
     each,
+    entry,
     moved,
     objects,
     overlaid,
@@ -32,6 +34,7 @@ from .storage import Storage
 _FUNCTIONS = {"sum", "prod", "mean", "var", "std", "max", "min", "any", "all", "cumsum", "cumprod"}
 _FUNCTIONS |= {"dot", "clip", "round", "ravel", "squeeze", "swapaxes", "take", "copy", "repeat"}
 _FUNCTIONS |= {"diagonal", "trace"}
+_MOST_SPELLED_OUT = 400  # entries
 
 
 def _unrolling(call: str) -> Callable[..., Any]:
@@ -128,6 +131,20 @@ class Rolled(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
             )
         unroll(self._rolling, self._length, call)
 
+    def _spelled_out(self, call: str) -> Any:
+        """In a loop, a small one gives up its entries, so that the large ones can stay rolled.
+
+        Neither array may then be written to, since the other would not follow.
+        """
+        if not (
+            self._rolling.open_turns and self.size <= _MOST_SPELLED_OUT and self._kind == FLOAT
+        ):
+            self._unroll(call)
+        flat, self._storage.root.is_frozen = self.flat_node(), True
+        array = adopted(objects([entry(flat, self.size, i) for i in range(self.size)], self.shape))
+        array.flags.writeable = False
+        return array
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return answer(np.ufunc, (ufunc, method, *inputs), options)
 
@@ -173,7 +190,7 @@ class Rolled(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
 
     def __iter__(self) -> Any:
         if self._axis == 0:
-            self._unroll("a loop over the entries")
+            return iter(self._spelled_out("a loop over the entries"))
         return map(self.__getitem__, range(len(self)))
 
     def __copy__(self, memo: object = None) -> Any:
@@ -184,7 +201,10 @@ class Rolled(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         return f"<traced array of shape {self.shape} and dtype {self._kind}>"
 
-    __array__ = _unrolling("np.asarray, or a call that converts to a plain array,")
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        array = self._spelled_out("np.asarray, or a call that converts to a plain array,")
+        return np.array(array, dtype, copy=copy)
+
     __bool__, __contains__ = _unrolling("a branch on an array"), _unrolling("`in`")
     __float__, __int__ = _unrolling("float"), _unrolling("int")
     __reduce_ex__ = _unrolling("pickling")

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import ops
+from ...arrays.protocol import array
 from ...functions import where
-from ...support.observer import require
+from ...support.observer import is_nested, require
 from ...support.pickles import stored
 from ...tracing.recorder import Unfinished
 from ...tracing.vectors.replay import unless_compared
@@ -82,6 +83,8 @@ def solve_ivp(
     atol = as_numbers(atol, "solve_ivp's atol")
 
     def slope(t: Any, y: Any) -> Any:
+        if is_nested.get() and y.dtype == float:  # so that `np.zeros_like(y)` can hold a `Value`
+            y = array(y)
         found = as_numbers(fun(t, y, *(args or ())), "the result of solve_ivp's fun")
         if np.shape(found) != y.shape and not np.size(found) == y.size == 1:
             raise ValueError(

@@ -167,7 +167,8 @@ def _trace(f: Callable[[Any], Any], form: Array, x: Sequence[float]) -> _TracedE
     obstacle = recorder.escape and f"gives root a function that {recorder.escape}, called"
     for guard, condition in zip(branches, conditions, strict=True):
         if condition is None:
-            obstacle = f"gives root a function that branches on its unknown at {guard.line}, called"
+            how = "branches on its unknown, or loops until a test of it holds,"
+            obstacle = f"gives root a function that {how} at {guard.line}, called"
         else:
             bool(condition)  # an enclosing trace must hear of the branch
     return _TracedEquation(equation, parameters, obstacle)

@@ -61,6 +61,8 @@ def explicit_step(fun: Slope, t: Any, y: Any, h: Any) -> tuple[Any, Any]:
 def stiff_step(fun: Slope, t: Any, y: Any, h: Any) -> tuple[Any, Any]:
     """A Rosenbrock method has no iteration: each stage solves one linear system."""
     by_both = jacobian(lambda z: fun(z[0], z[1:]))(array([t, *y]) if _is_traced(t, y) else [t, *y])
+    # An infinite slope, as of √y at 0, is left out: the control of the error makes up for it.
+    by_both = np.where(abs(by_both) < np.inf, by_both, 0.0)
     by_time, by_state = by_both[:, 0], by_both[:, 1:]
     solve = solver_for(np.eye(len(y)) - by_state * (_GAMMA * h))
     stages: list[Any] = []

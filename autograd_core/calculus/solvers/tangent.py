@@ -8,7 +8,7 @@ of its own. It only steers the steps: the derivatives themselves come from the s
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from ...support.observer import current_observer
 from ...support.origins import VALUE
 from ...tape.sweep import forward_sweep
 from ...tracing.edges import edges_between
+from ...tracing.recorder import Recorder
 from ...value import Value, next_serial
 from ..forms import flatten_long
 from ..graphs import as_new_node
@@ -70,6 +71,8 @@ def with_tangents(
     ]
     if not (variables or any(map(_is_variable, given))):
         return results, None
+    if (recorder := current_observer.get()) and not (rolling and rolling.open_turns):
+        cast(Recorder, recorder).differs_from_floats = True
     seeds = dict(zip(variables, _paces(variables, 0.0), strict=True))
     if has_values:
         rates = flatten_long(tangent, "y")[0]

@@ -15,6 +15,7 @@ from ...arrays.vectors.single import BOOL, FEW, FLOAT, SMALL_MATRIX, is_whole, n
 from ...arrays.vectors.slabs import Order, Slab, as_slab, order_of_axes, stand_in_for
 from ...arrays.vectors.wide import rolls_by_size
 from ...rule import as_operand
+from ...tracing.vectors.rolling import NEVER, NeedsCalls
 
 
 class LeafType(NamedTuple):
@@ -91,7 +92,10 @@ def row_type(array: Any) -> LeafType:
 
 def _is_worth_rolling(shape: tuple[int, ...], small: int = SMALL_MATRIX) -> bool:
     """Sooner than an argument is, since each single number in a body is compiled."""
-    if math.prod(shape) > (small if sum(n > 1 for n in shape) > 1 else FEW) and rolls_by_size():
-        trace().has_wide_arrays = True
-        return True
+    if math.prod(shape) > (small if sum(n > 1 for n in shape) > 1 else FEW):
+        if trace().shortest == NEVER:
+            raise NeedsCalls
+        if rolls_by_size():
+            trace().has_wide_arrays = True
+            return True
     return is_long(shape, trace().shortest)

@@ -13,9 +13,11 @@ from . import costs
 from .graph import TROUBLE, VectorNode, room_for
 from .loop_plans import LoopPlan
 from .loop_tiles import LoopTiles
-from .nests import Located, Nest, Scope
+from .nests import Located, Nest, Scope, loaded
 from .routines import OUT_OF_ROOM, Routine, count_work
 from .staging import Pass, RowWrite
+
+_MOST_HELD = 32  # operands in registers. More stay in their cells, or LLVM would take minutes.
 
 
 def operands_read(plan: LoopPlan) -> list[int]:
@@ -29,9 +31,9 @@ def loop_routine(r: Routine, plan: LoopPlan, layouts: tuple[tuple[int, str] | No
     """
     workspace, read = r.cell(), operands_read(plan)
     places = [Located(r.place(x[1]), *x) if x else r.cell() for x in layouts]
-    operands = {
-        i: x if isinstance(x, Located) else x.load(Real) for i, x in zip(read, places, strict=False)
-    }
+    operands: dict[int, Any] = dict(zip(read, places, strict=False))
+    if len(read) <= _MOST_HELD:
+        operands |= {i: x.load(Real) for i, x in operands.items() if isinstance(x, Pointer)}
     targets = dict(zip([TROUBLE, *plan.call.wanted], places[len(read) :], strict=True))
     vectors = {k: x for k, x in targets.items() if isinstance(x, Located)}
     for k, number in _LoopWriter(r, plan, workspace, operands, vectors).write().items():
@@ -78,10 +80,10 @@ class _LoopWriter:
         for i, (current, _) in buffers.items():
             self._copy(self.operands[i], current, self.loop.input_lengths[i] or 1)
         first: list[Any] = [
-            buffers[i][0] if i in buffers else self.operands[i] for i in plan.states
+            buffers[i][0] if i in buffers else loaded(self.operands[i]) for i in plan.states
         ]
         spares = [spare for _, spare in buffers.values()]
-        self.count = stop = self.operands[self.loop.body.n_inputs].cast("fptosi", Int)
+        self.count = stop = loaded(self.operands[self.loop.body.n_inputs]).cast("fptosi", Int)
         if course.is_while:
             stop = stop.at_most(room_for(course, plan.call.care.room)) if plan.stacks else stop
             stop = first[0].differs(0.0).choose(stop, 0)
@@ -191,7 +193,7 @@ class _LoopWriter:
             plan = self.plan.inner[step]
             given = {i: step.operands[i] for i in operands_read(plan)}
             operands = {
-                i: scope.located(x) if x.length else scope.number(x) for i, x in given.items()
+                i: scope.located(x) if x.length else scope.held(x) for i, x in given.items()
             }
             vectors = {k: scope.located(x) for k, x in step.parts.items() if x.length}
             found = _LoopWriter(self.r, plan, scope.vectors[step].start, operands, vectors).write()

@@ -15,7 +15,7 @@ from ..codegen.registers import Int, Pointer, lanes_below
 from . import costs
 from .graph import VectorNode
 from .loop_plans import LoopPlan
-from .nests import Located, Scope
+from .nests import Located, Scope, loaded
 from .routines import Routine, count_work
 from .turn_lanes import TILE_TURNS, TurnLanes
 
@@ -89,7 +89,9 @@ class LoopTiles:
                 return Real.constant(self.r.function, node.number, lanes)
             operand = self.operands[node]
             is_row = isinstance(operand, Located)
-            values[node] = operand.load(start + i, lanes) if is_row else operand.broadcast(lanes)
+            values[node] = (
+                operand.load(start + i, lanes) if is_row else loaded(operand).broadcast(lanes)
+            )
             return values[node]
 
         def unless_old(old: Callable[[], Real], new: Real) -> Any:

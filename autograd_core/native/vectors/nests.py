@@ -49,6 +49,10 @@ class Located(NamedTuple):
         return vector
 
 
+def loaded(number: Real | Pointer) -> Real:
+    return number.load(Real) if isinstance(number, Pointer) else number
+
+
 class Scope:
     """What the code being written has at hand: numbers in registers, and vectors in memory."""
 
@@ -58,11 +62,12 @@ class Scope:
         self.vectors: dict[VectorNode, Located] = {}
         self._n_steps = 0
 
+    def held(self, node: VectorNode) -> Real | Pointer:
+        is_constant = node.kind == "constant"
+        return Real.constant(self.function, node.number) if is_constant else self.numbers[node]
+
     def number(self, node: VectorNode) -> Real:
-        if node.kind == "constant":
-            return Real.constant(self.function, node.number)
-        held = self.numbers[node]
-        return held.load(Real) if isinstance(held, Pointer) else held
+        return loaded(self.held(node))
 
     def applied(self, node: VectorNode, operands: Sequence[Real], by_libm: bool = False) -> Any:
         """A product of the chain rule may fuse with the sum that it goes into."""

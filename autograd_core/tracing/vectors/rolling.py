@@ -55,6 +55,10 @@ class NeedsNumbers(Retrace):
     """Python has branched on a sum over rows, which was not worked out."""
 
 
+class NeedsCalls(Retrace):
+    """`.map` has met a loop over arrays that only a call for each row would keep rolled."""
+
+
 class Rolling(Recorder):
     """A vector's node holds a number of no meaning.
 

@@ -6,6 +6,7 @@ the same in every turn: that stays in the trace, is computed once, and becomes a
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -46,8 +47,12 @@ class Turn:
         outputs = [*map(self._as_long_as, outputs[:n_states], self.inputs), *outputs[n_states:]]
         outputs += self.inputs[:n_states]
         inside, shared = self._divide(outputs, course.is_derived)
+        twins = self._first_twins()
+        firsts = {x._serial: twins.get(x._serial, x) for x in shared}
+        shared = list({x._serial: x for x in firsts.values()}.values())
         leaves = [*self.inputs, *shared]
         slots = {node._serial: i for i, node in enumerate(leaves)}
+        slots |= {serial: slots[first._serial] for serial, first in firsts.items()}
         used = [*chain.from_iterable([node._operands for node in inside]), *outputs]
         known = {node._serial for node in inside} | slots.keys()
         fixed: Any = [
@@ -71,6 +76,18 @@ class Turn:
         numbers = np.array(list(map(float.fromhex, constants))).tobytes()
         lengths = tuple(map(self.rolling.length_of, leaves))
         return loop_of(body, numbers, lengths, n_states, n_rows, course), shared
+
+    def _first_twins(self) -> dict[int, Value]:
+        """A step that calls `f` six times makes its `-k` six times. One operand serves for all."""
+        made, twins, first_with = self.rolling.made, dict[int, Value](), dict[Any, Value]()
+        for node in made[bisect(made, self.start, key=attrgetter("_serial")) :]:
+            if node._rule and not self.varies(node):
+                operands = [
+                    twins.get(x._serial, x)._serial if isinstance(x, Value) else x.hex()
+                    for x in node._operands
+                ]
+                twins[node._serial] = first_with.setdefault((node._rule, *operands), node)
+        return twins
 
     def _as_long_as(self, new: Any, old: Value) -> Any:
         """A float may stand for a vector."""

@@ -118,3 +118,28 @@ def test_a_failure_gives_the_time_reached(wrap):
 def test_bad_arguments(options, message):
     with pytest.raises(ValueError, match=message):
         solve_ivp(**{"fun": lambda t, y: -y, "t_span": (0, 1), "y0": [1.0]} | options)
+
+
+def test_slopes_may_be_written_into_zeros_like_y(wrap):
+    def spring(t, y, k):
+        slopes = np.zeros_like(y)
+        slopes[0], slopes[1] = y[1], -k * y[0]
+        return slopes
+
+    f = wrap(grad(lambda k: solve_ivp(spring, (0, 1), [1.0, 0.0], args=(k,)).y[0, -1]))
+    assert f(4.0) == approx(-math.sin(2) / 4, rel=1e-5)
+
+
+def test_a_branch_on_the_time_gives_the_plain_calls_answer():
+    f = grad(lambda k: solve_ivp(lambda t, y: -k * y if t < 1 else 0 * y, (0, 2), [1.0]).y[0, -1])
+    with pytest.warns(UserWarning, match="branches"):
+        assert jit(f)(1.0) == approx(f(1.0)) == approx(-1 / math.e, rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::autograd_core.NonFiniteWarning")
+def test_a_stiff_start_where_the_jacobian_is_infinite(wrap):
+    def level(inflow):  # a tank that fills from empty
+        return solve_ivp(lambda t, y: inflow - np.sqrt(y), (0, 1), [0.0], "stiff").y[0, -1]
+
+    root = math.sqrt(wrap(level)(1.0))
+    assert -2 * (root + math.log(1 - root)) == approx(1, rel=1e-5)
