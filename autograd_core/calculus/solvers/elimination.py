@@ -17,7 +17,7 @@ from ...arrays.vectors.lifting import entries
 from ...functions import where
 from ..loops import scan
 
-MOST_SPELLED_OUT = 6  # unknowns
+MOST_SPELLED_OUT = 5  # unknowns
 _EPSILON = 2.0**-52
 
 
