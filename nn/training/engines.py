@@ -15,7 +15,7 @@ from autograd_core import Value
 from autograd_core.native.training.runner import Descent, Evaluator
 from autograd_core.rule import as_operand
 from autograd_core.support.observer import report_edits
-from autograd_core.tape.checks import checks_of_singles, split_checks
+from autograd_core.tape.checks import checks_of_singles
 from autograd_core.tape.on_arrays import failing_rows
 from autograd_core.tape.structure import Floats, Slots, Tape, numbers_in
 from autograd_core.tracing.recorder import Untraceable
@@ -178,17 +178,15 @@ class NativeEngine:
         self._last: tuple[Samples, int, Any] | None = None  # sample, and weights that it met
         if any(map(attrgetter("_rule"), self.tape.live)):
             raise Untraceable("uses a Value that was computed before the call")
-        loss, self._checks = split_checks(self.tape)
+        loss, self._checks = self._traces.loss_and_checks
         n_checks = len(self.tape.structure.outputs) - 1
         self._has_checks_of_weights = len(self._checks.structure.outputs) < n_checks
         self._parts = (
             [samples] if validation is None or validation is samples else [samples, validation]
         )
         self._check_rows()
-        widths, other = [array.shape[1] for array in self._data], self._evaluation
-        self._evaluator = other and Evaluator(
-            split_checks(other)[0], widths, task.threads, dtype=samples.dtype
-        )
+        widths, other = [array.shape[1] for array in self._data], self._traces.validation_loss
+        self._evaluator = other and Evaluator(other, widths, task.threads, dtype=samples.dtype)
         self.descent = Descent(
             loss,
             widths,

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd_core.tape.checks import split_checks
 from autograd_core.tape.structure import Floats, Tape, numbers_in
 from autograd_core.tracing.checking.rehearsal import Rehearsed
 
@@ -38,6 +39,14 @@ class KeptTrace:
     @property
     def tapes(self) -> tuple[Tape, Tape | None]:
         return self.training.tape, self.validation.tape if self.validation else None
+
+    @cached_property
+    def loss_and_checks(self) -> tuple[Tape, Tape]:
+        return split_checks(self.training.tape)
+
+    @cached_property
+    def validation_loss(self) -> Tape | None:
+        return split_checks(self.validation.tape)[0] if self.validation else None
 
     def holds(self) -> bool:
         traces = [x for x in (self.training, self.validation) if x]

@@ -14,6 +14,7 @@ from .rows import plan as rows
 from .structure.graph import Block, Elementwise, Group, Lookup, Products
 from .structure.grouping import find_graph
 
+_FOR_REUSE = 1.3  # as measured: a matrix's uses then lie far apart, in long rows
 chosen_layout: ContextVar[Literal["rows", "across"] | None] = ContextVar(
     "chosen_layout", default=None
 )
@@ -44,6 +45,8 @@ def quicker_layout(
         return "rows"
     graph, lanes = find_graph(structure, input_widths), target.lanes
     in_rows = structure.n_inputs / lanes + sum(_cycles_in_rows(x, lanes) for x in graph.groups)
+    uses = [x.matrix for x in graph.groups if isinstance(x, Block) for _ in x.slots]
+    in_rows *= _FOR_REUSE if len(set(uses)) < len(uses) else 1
     across = batch_cycles(graph, structure.n_inputs, batch_size, target)
     return "across" if across < in_rows else "rows"
 

@@ -97,20 +97,23 @@ def _emit_merge(module: IRModule, layout: Layout, run_calls: Function) -> Functi
 
 
 def _emit_train(module: IRModule, layout: Layout, accumulate: Function, merge: Function) -> None:
-    """`train(job, start, stop, batch_size, averages, shards, share)`: whole batches.
+    """`train(job, start, stop, batch_size, averages, doublings)`: whole batches.
 
-    Each shard takes `share` samples of a batch, as far as they last.
+    Each is cut into 2 ** doublings shards, as evenly as the layout's grain allows.
     """
-    train = module.function("train", "ptr", *["i64"] * 6)
-    job, start, stop, batch_size, averages, shards, share = train.parameters
-    table = _pointer(job, Job.SHARDS)
+    train = module.function("train", "ptr", *["i64"] * 5)
+    job, start, stop, batch_size, averages, doublings = train.parameters
+    table, shards = _pointer(job, Job.SHARDS), train.integer(1).binary("shl", doublings)
     with train.loop(stop, batch_size, start) as first:
         end = (first + batch_size).at_most(stop)
         divisor = (averages > 0).choose(end - first, 1)
         is_shared = (job[Job.LEAD] > 0) & (shards > 1)
+        grains = (end - first + (layout.grain - 1)).binary("udiv", layout.grain)
         with train.loop(shards) as shard:
-            call, begin = table + shard * (1 + ARGUMENTS), first + shard * share
-            arguments = ((call + 1).load(Pointer), begin, (begin + share).at_most(end), divisor)
+            cuts = [(grains * (shard + i) + shards - 1).binary("lshr", doublings) for i in (0, 1)]
+            rows = [(first + cut * layout.grain).at_most(end) for cut in cuts]
+            call = table + shard * (1 + ARGUMENTS)
+            arguments = ((call + 1).load(Pointer), *rows, divisor)
             with train.when(is_shared):
                 _write_call(call, entry_name(accumulate.name, layout), *arguments)
             with train.when(is_shared.compare("icmp eq", 0)):

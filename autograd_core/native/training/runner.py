@@ -18,8 +18,8 @@ from ..codegen.real import as_float32
 from ..runtime.pieces import cut, run_pieces
 from ..runtime.retry import Retrying
 from ..runtime.threads import ARGUMENTS, Round, ThreadPool, with_pool
-from .across.samples import AcrossLayout
 from .choice import make_plan
+from .common.plans import reuses_weights
 from .common.update import CLIPPING_CELLS, MAX_NORM, STEP, mask_offset, memory_size, scalars_offset
 from .driver import Job, TrainingProgram, compile_program, encode_calls, entry_name
 
@@ -178,13 +178,18 @@ class Descent(Evaluator):
         self._by_weight = self._state.reshape(1 + memory_size(structure), layout.cells)
         self.use_update(update)
         # Shards depend on shapes alone and are added in order, so threads leave the bits alone.
-        grain = layout.tile if isinstance(layout, AcrossLayout) else 1
+        # A shard has gradients of its own to add in, which is dear unless the weights are reused.
+        is_light = layout.grain > 1 or reuses_weights(self.plan.cost, layout.cells)
+        rows, fewest = (
+            round_up(batch_size, layout.tile if is_light else 1),
+            layout.tile * (2 - is_light),
+        )
         halves, shards = (
-            round_up(batch_size, grain) // max(self.rows_within(cycles), 2 * layout.tile // grain)
+            rows // max(self.rows_within(cycles), fewest)
             for cycles in (_SHORTEST_SHARE, _SHORTEST_SHARD)
         )
         self.shards = 1 << min(_MOST_SHARDS, max(1, shards, min(2, halves))).bit_length() - 1
-        self._share = round_up(math.ceil(batch_size / self.shards), grain)
+        self._share = round_up(math.ceil(batch_size / self.shards), layout.grain)
         self._grads = allocate(self.shards * layout.cells, dtype).reshape(self.shards, -1)
         self._jobs = [_Job(self) for _ in self._grads]
         for job, grads in zip(self._jobs, self._grads, strict=True):
@@ -250,11 +255,11 @@ class Descent(Evaluator):
         return sum([job.floats.item(Job.LOSS) for job in jobs])
 
     def _run_batches(self, start: int, stop: int, pool: ThreadPool | None) -> None:
-        job, shards = self._jobs[0], (self.shards, self._share)
+        job, doublings = self._jobs[0], self.shards.bit_length() - 1
         try:
             if pool:
                 job.cells[Job.LEAD], job.cells[Job.BOARD] = pool.lead_address, pool.address
-            self._train(job.address, start, stop, self.batch_size, self.averages, *shards)
+            self._train(job.address, start, stop, self.batch_size, self.averages, doublings)
         finally:
             job.cells[Job.LEAD] = 0
 

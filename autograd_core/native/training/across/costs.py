@@ -38,7 +38,7 @@ def batch_cycles(
     cycles = forward_cycles(graph, n_inputs, target.lanes)
     if not batch_size:
         return cycles + n_weights / 4 / tile
-    return (cycles + n_weights * 0.7 / tile) * round_up(batch_size, tile) / batch_size
+    return (cycles + n_weights * 0.7 / tile) * round_up(batch_size, 2 * tile) / batch_size
 
 
 def tile_for(batch_size: int | None, target: Target) -> int:
@@ -54,4 +54,4 @@ def tile_for(batch_size: int | None, target: Target) -> int:
     def cycles(vectors: int) -> float:
         return -(-(batch_size or 1) // (2 * vectors * target.lanes)) * (vectors + _FOR_A_TILE)
 
-    return min(range(1, usual + 2), key=cycles) * target.lanes
+    return min(range(1, usual + 1), key=cycles) * target.lanes

@@ -6,6 +6,7 @@ Gathered by the adjoint that they go to, the terms of the backward pass are such
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ....rule import Primitive
 from ....tape.structure import Slots
 from ...codegen.real import Real
 from ...codegen.registers import Int
+from ...codegen.shuffles import joined
 from ..common.context import Context
 from ..structure.graph import Products, Reduction
 from .schedule import Schedule
@@ -49,14 +51,15 @@ class ReduceAcross:
 
             def add_terms(term: Int, sums: list[Real]) -> list[Real]:
                 terms = team + 2 * self.together + term * per_term
-                return [
-                    step(so_far, *[terms.read(factors * i + j) for j in range(factors)])
-                    for i, so_far in enumerate(sums)
-                ]
+                cells = [terms.vectors(i) for i in range(per_term)]
+                sides = [chain(*cells[j::factors]) for j in range(factors)]
+                return list(map(step, sums, *sides))
 
-            initial = [team.read(2 * i) for i in range(self.together)]
-            for i, result in enumerate(function.fold(length, initial, add_terms)):
-                team[2 * i + 1].store(result)
+            # Not as one long vector, which LLVM would carry number by number if it were 12 long.
+            initial = [x for i in range(self.together) for x in team.vectors(2 * i)]
+            sums, size = function.fold(length, initial, add_terms), len(initial) // self.together
+            for i in range(self.together):
+                team[2 * i + 1].store(joined(sums[i * size : (i + 1) * size]))
 
 
 def add_folds(
@@ -69,7 +72,7 @@ def add_folds(
     backward: bool = False,
 ) -> None:
     """`ends` has two cells for each sum, to start from and to store in; `terms` has the factors."""
-    together = max(1, _VECTORS_AT_ONCE // schedule.vectors)
+    together = -(-_VECTORS_AT_ONCE // schedule.vectors)
     for length in np.unique(lengths).tolist():
         chosen = np.flatnonzero(lengths == length)
         cells = padded(terms[starts[chosen, None] + np.arange(length)], together, ZERO)

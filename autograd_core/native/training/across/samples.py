@@ -23,6 +23,10 @@ _TILES_AHEAD = 2
 class AcrossLayout(Layout):
     """`work` has `pitch` cells of `tile` numbers. The outputs' cells are adjacent."""
 
+    @property
+    def grain(self) -> int:
+        return self.tile
+
 
 class SamplesAcross:
     """The driver's view of a tile."""

@@ -35,6 +35,11 @@ class Layout:
     lookahead: int  # the offset in a row of the three words below, or 0 if none is read
 
     @property
+    def grain(self) -> int:
+        """Fewer samples than this take as long."""
+        return 1
+
+    @property
     def real(self) -> type[Real]:
         return Real32 if self.target.is_single else Real
 

@@ -31,6 +31,11 @@ class TrainingPlan:
         return "\n".join(lines)
 
 
+def reuses_weights(cycles: float, cells: int) -> bool:
+    """Whether one sample's forward pass takes long beside a pass over the weights."""
+    return cycles > cells
+
+
 def describe(kernel: Kernel) -> str:
     if type(kernel).__str__ is not object.__str__:
         return str(kernel)

@@ -11,7 +11,7 @@ from ....tape.structure import Structure
 from ....tracing.trace import collector_paused
 from ...codegen.machine import Target, round_up
 from ..common.context import KernelCall, Layout, odd_lines
-from ..common.plans import TrainingPlan
+from ..common.plans import TrainingPlan, reuses_weights
 from ..common.ties import remaining_updates
 from ..common.update import BeginUpdate
 from ..structure.graph import Block, Elementwise, Lookup, Products, Reduction
@@ -25,6 +25,7 @@ from .uses import by_longer_side, join_outers
 
 _TILE_ROWS = 24  # many register tiles divide it
 _LONGEST_WHOLE_BATCH = 128  # one that is worth keeping in one tile, to fuse its update
+_WORTH_TWO_THREADS = 5000  # cycles for a sample
 _TILE_LINES = 2**14  # a tile's rows should stay in the second-level cache
 
 
@@ -73,6 +74,9 @@ def make_plan(
     usual_rows = _TILE_ROWS * (2 if target.has_avx512 else 1)  # such machines have larger caches
     tile = whole_batch if 0 < whole_batch <= most_rows else min(usual_rows, most_rows)
     cells = odd_lines(place.cells + target.lanes, target)  # a run of weights may start anywhere
+    if batch_size and reuses_weights(place.cost, cells) and place.cost > _WORTH_TWO_THREADS:
+        half = -(-batch_size // 2)
+        tile = -(-half // -(-half // min(usual_rows, most_rows)))
     layout = Layout(target, tile, pitch, adjoints, cells, input_widths, input_offsets, lookahead)
 
     home_of = place.homes()
