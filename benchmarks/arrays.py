@@ -12,7 +12,16 @@ import jax
 import jax.numpy as jnp
 import jax.scipy.special
 import numpy as np
-from contest import Contest, afresh, chooser, in_jax, print_contests, seconds_a_call, seconds_of
+from contest import (
+    Contest,
+    afresh,
+    assert_equal,
+    chooser,
+    in_jax,
+    print_contests,
+    seconds_a_call,
+    seconds_of,
+)
 from harness import print_header, print_machine, print_row, ratio
 
 from autograd_core import expit, gammaln, grad, hessian, hvp, jit
@@ -152,9 +161,9 @@ def density(p: Any, groups: Any, x: Any, y: Any, np: Any = np) -> Any:
     return np.sum(prior) + np.sum(-0.5 * misses**2 - log_noise)
 
 
-def hierarchical(rows: int = 100_000) -> Contest:
+def hierarchical(rows: int = 100_000, n_groups: int = GROUPS) -> Contest:
     random = np.random.default_rng(0)
-    p, groups = random.normal(0, 0.3, 4 + GROUPS), random.integers(GROUPS, size=rows)
+    p, groups = random.normal(0, 0.3, 4 + n_groups), random.integers(n_groups, size=rows)
     x, y = random.normal(size=(2, rows))
     theirs, narrow = jax.grad(partial(density, np=jnp)), groups.astype(np.int32)
     forms = {
@@ -203,6 +212,7 @@ CONTESTS = {
     "Asian Greeks": partial(greeks, asian),
     "barrier Greeks": partial(greeks, barrier),
     "hierarchical gradient": hierarchical,
+    "hierarchical gradient, 30 groups": partial(hierarchical, n_groups=30),
     "log-sum-exp gradient": softmax,
     "Rosenbrock hvp": curvature,
 }
@@ -232,10 +242,27 @@ def print_growth(name: str, make: Callable[[int], Contest], rows: int) -> None:
     print_row(name.removeprefix("growth of "), f"{rows:,}", *cells, (big - small) / (8 * 9 * rows))
 
 
+def print_map() -> None:
+    print_header(
+        "`.map` beside the same function on whole arrays.", ["Function", "Map, ms", "Rolled, ms"]
+    )
+    X = np.random.default_rng(0).random((1_000_000, 3))
+    for name, f, rows in [
+        ("exp(-x) * sin(x)", lambda x: np.exp(-x) * np.sin(x), X[:, 0].copy()),
+        ("x * x + 1", lambda x: x * x + 1, X[:, 0].copy()),
+        ("a * exp(b) + c", lambda v: v[..., 0] * np.exp(v[..., 1]) + v[..., 2], X),
+    ]:
+        calls = {"map": partial(jit(f).map, rows), "rolled": partial(jit(f), rows)}
+        assert_equal(calls["map"](), calls["rolled"]())
+        print_row(name, *[1e3 * seconds for seconds in seconds_a_call(calls)])
+
+
 def main() -> None:
-    chosen = chooser(__doc__, [*CONTESTS, *GROWING])
+    chosen = chooser(__doc__, [*CONTESTS, *GROWING, "map"])
     afresh(partial(print_machine, "jax"))
     print_contests("JAX", chosen(CONTESTS))
+    if chosen({"map": None}):
+        afresh(print_map)
     if growing := chosen(GROWING):
         print_header(
             "Ten times the rows. Memory is the peak beyond the data, with the result.",

@@ -112,7 +112,7 @@ class _Mapping:
     found: list[Part] = field(default_factory=list)
 
     def run(self, apart: NDArray[Any]) -> list[Part]:
-        pending = np.arange(len(self.rows))
+        pending: Any = range(len(self.rows))  # an array only once it must be, which takes time
         if len(apart):
             self.cache.learn_about(self.call_for(0))
             if not self.cache.is_quiet:
@@ -121,7 +121,7 @@ class _Mapping:
             for group in [apart] if self.rows.shape[1] == 1 else apart[:, None]:
                 numbers, form = self.cache.run_eagerly(self.call_for(group[0]))
                 self.found.append((group, form, numbers))
-            pending = np.delete(pending, apart)
+            pending = np.delete(_listed(pending), apart)
         while len(pending):
             pending = self._while_state_holds(pending)
         return self.found
@@ -149,7 +149,7 @@ class _Mapping:
                 if fits is None or (is_new and not fits[0]):
                     self._one_by_one(row)
                     break
-                pending = pending[~fits]
+                pending = pending[:0] if fits.all() else _listed(pending)[~fits]
         return pending[:0]
 
     def _on_path(
@@ -159,7 +159,9 @@ class _Mapping:
         if not path.can_map:
             return None
         is_all = len(pending) == len(self.rows)
-        results, statuses = path.map(rows := self.rows if is_all else self.rows[pending], shared)
+        results, statuses = path.map(
+            rows := self.rows if is_all else self.rows[_listed(pending)], shared
+        )
         fits, form = statuses != GUARD_FAILED, path.result_layout.form
         if path.effects and fits.any() and not fits.all():
             return None
@@ -178,9 +180,8 @@ class _Mapping:
                 path.effects.repeat((read(numbers), None))
             results = results[:, path.n_stored :]
         if len(results):
-            self.found.append(
-                (pending if len(results) == len(pending) else pending[fits], form, results)
-            )
+            taken = pending if len(results) == len(pending) else _listed(pending)[fits]
+            self.found.append((taken, form, results))
         if warning:
             warn_once(warning)
         return fits  # type: ignore[no-any-return]
@@ -194,12 +195,16 @@ class _Mapping:
 
     def _forget_from(self, start: int) -> None:
         for i, (rows, form, results) in enumerate(self.found):
-            if np.ndim(rows) and (is_kept := rows < start).sum() < len(rows):
+            if np.ndim(rows := _listed(rows)) and (is_kept := rows < start).sum() < len(rows):
                 self.found[i] = rows[is_kept], form, results[is_kept]
 
 
+def _listed(rows: Any) -> Any:
+    return np.arange(rows.start, rows.stop) if type(rows) is range else rows
+
+
 def _stacked(found: list[Part], count: int) -> tuple[Form, Floats]:
-    found = [part for part in found if np.size(part[0])]
+    found = [part for part in found if type(part[0]) is range or np.size(part[0])]
     _, form, table = found[0]
     if table.shape[:-1] == (count,):
         return form, table
@@ -209,7 +214,7 @@ def _stacked(found: list[Part], count: int) -> tuple[Form, Floats]:
             if not (both := common_form(form, its_form)):
                 raise ValueError(f"map needs results of one shape, got {form} and {its_form}")
             form = both
-        table[rows] = results
+        table[_listed(rows)] = results
     return form, table
 
 

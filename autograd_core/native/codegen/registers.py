@@ -135,6 +135,10 @@ class Int32(Int):
     element = "i32"
 
 
+class Int8(Int):
+    element = "i8"
+
+
 class Pointer(Register):
     """An address. Offsets count cells, which have eight bytes unless a subclass says otherwise."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import and_
 from typing import Any
@@ -11,10 +11,12 @@ from typing import Any
 from ... import ops
 from ...tape.rules import KINK_SLOPES, rules_in_partials
 from ...tape.sweep import times
+from ..codegen.branches import any_lane
 from ..codegen.ir import Function, IRModule, Mode
 from ..codegen.lowering import MathModule, is_quick
+from ..codegen.machine import Target
 from ..codegen.real import Real
-from ..codegen.registers import Int, Mask, Pointer
+from ..codegen.registers import Int, Int8, Mask, Pointer
 from ..runtime.status import AT_A_POLE as AT_A_POLE
 from ..runtime.status import GUARD_FAILED as GUARD_FAILED
 from ..runtime.status import NOT_FINITE as NOT_FINITE
@@ -156,9 +158,9 @@ def end_run(function: Function, lanes: int) -> IRModule:
 
 
 def emit_straight_line(
-    bytecode: Bytecode, constants: Sequence[float], lanes: int, strong_zeros: bool
+    bytecode: Bytecode, constants: Sequence[float], lanes: int, strong_zeros: bool, target: Target
 ) -> IRModule:
-    function = begin_run(MathModule(lanes), lanes)
+    function = begin_run(MathModule(target.lanes), lanes)
     frame = Workspace(function, lanes, lambda cell: cell * lanes)
     first_constant = bytecode.first_slot + bytecode.structure.first_step - len(constants)
     frame.values = {cell: frame.zero.like(x) for cell, x in enumerate(constants, first_constant)}
@@ -169,26 +171,37 @@ def emit_straight_line(
 
 
 def _emit_map(module: IRModule, run: Function, lanes: int) -> None:
-    """`map(frame, rows, results, statuses, count, row_width, n_results)`."""
+    """`map(frame, rows, results, statuses, count, row_width, n_results)`.
+
+    A status is one byte. They must start as `OK`, with room for a whole vector of them.
+    """
     function = module.function("map", "ptr", "ptr", "ptr", "ptr", "i64", "i64", "i64")
     cells, rows, results, statuses, count, width, n_results = function.parameters
-    inputs = cells + (n_results + RESULTS) * lanes
-    with function.loop(count, lanes) as first:
-        with function.loop(width) as column:
-            vector = Real.constant(function, math.nan, lanes)
-            for lane in range(lanes):  # spare lanes repeat the last row
+    inputs, outputs = cells + (n_results + RESULTS) * lanes, cells + RESULTS * lanes
+
+    def pairs(
+        table: Pointer, size: Int, frame: Pointer, first: Int
+    ) -> Iterator[tuple[Pointer, Pointer, int]]:
+        """Loops over places in the table and in the frame, each with so many numbers in a run."""
+        is_run = size.equals(1) & (first + lanes < count + 1)
+        with function.when(is_run):
+            yield table + first, frame, lanes
+        columns, step = is_run.choose(0, size), min(lanes, 4)
+        with function.loop(columns) as column, function.loop(lanes, step) as start:
+            for lane in [start + i for i in range(step)]:  # spare ones repeat the last row
                 row = (first + lane).at_most(count - 1)
-                vector = vector.with_lane(lane, (rows + row * width + column).load(Real))
-            (inputs + column * lanes).store(vector)
-        returned = function.call(run, cells)
-        with function.loop((count - first).at_most(lanes)) as lane:
-            failed = (cells + lane).load(Real).differs(0.0) | returned.equals(GUARD_FAILED)
-            trouble = (cells + NAN_CELL * lanes + lane).load(Real)
-            if_finite = (trouble > 0.0).choose(function.integer(AT_A_POLE), OK)
-            status: Int = failed.choose(
-                GUARD_FAILED, trouble.is_nan().choose(function.integer(NOT_FINITE), if_finite)
-            )
-            (statuses + first + lane).store(status)
-            with function.loop(n_results) as i:
-                result = (cells + (i + RESULTS) * lanes + lane).load(Real)
-                (results + (first + lane) * n_results + i).store(result)
+                yield table + row * size + column, frame + column * lanes + lane, 1
+
+    with function.loop(count, lanes) as first:
+        for place, cell, length in pairs(rows, width, inputs, first):
+            cell.store(place.load(Real, length))
+        has_returned = function.call(run, cells).equals(GUARD_FAILED)
+        for place, cell, length in pairs(results, n_results, outputs, first):
+            place.store(cell.load(Real, length))
+        failed, trouble = [(cells + x * lanes).load(Real, lanes) for x in (FAILED_CELL, NAN_CELL)]
+        place = statuses.renamed(function.pure(f"getelementptr i8, {statuses}, {first}"))
+        with function.when(has_returned | any_lane((failed + trouble).differs(0.0))):
+            status = (trouble > 0.0).choose(trouble.like(AT_A_POLE), OK)
+            status = trouble.is_nan().choose(NOT_FINITE, status)
+            has_failed = has_returned if lanes == 1 else failed.differs(0.0)
+            place.store(has_failed.choose(GUARD_FAILED, status).cast("fptosi", Int8))

@@ -107,7 +107,7 @@ def compile_interpreter(
     effort: int,
 ) -> tuple[Code, dict[Opcode, int]]:
     """The code, and its number for each opcode. Paths with the same opcodes share it."""
-    function = begin_run(MathModule(lanes), lanes)
+    function = begin_run(MathModule(target.lanes), lanes)
     (cells,) = function.parameters
     gradients = cells + cells[_GRADIENTS]
     cases, bases, table = ((cells + at).load(Pointer) for at in (_CASES, _BASES, _TABLE))

@@ -41,7 +41,7 @@ class ScalarPath(Path):
         self._early_compiles: Iterator[bool] = iter(())
         self._scalar = Tiers(program, 1)
         # Python is called for one row at a time, and must not be called past a failed guard.
-        self._vector = self._scalar if self.calls_python else Tiers(program, program.target.lanes)
+        self._vector = self._scalar if self.calls_python else Tiers(program, program.map_lanes)
         self._read = reader(self.result_layout.form, RESULTS + self.result_layout.start)
         self._read_flat = reader(flat(self.result_layout.form), RESULTS + self.result_layout.start)
         self._places: list[int | slice] = []
@@ -140,7 +140,7 @@ class ScalarPath(Path):
     def _map(self, rows: Floats, shared: Floats) -> tuple[Floats, Slots]:
         variant = self._vector.variant or self._vector.compile(strong_zeros=False)
         results, statuses = run_rows(variant, rows, shared, self.calls_python)
-        if self.result_layout.counts.targets and (statuses == NOT_FINITE).any():
+        if self.result_layout.counts.targets and statuses.max() and (statuses == NOT_FINITE).any():
             if self._vector.should_retry(variant.strong_zeros):
                 return self._map(rows, shared)
         return results, statuses

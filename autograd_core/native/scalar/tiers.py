@@ -26,6 +26,7 @@ COMPILED_INSTRUCTION = 100
 _MODULE = 200  # any module takes as long to compile as this many instructions
 # LLVM's time grows with a line's length times its results and calls, which keep numbers alive.
 _MOST_CROWDING = 1_600_000
+_WIDEST, _LONGEST_WIDE = 16, 200  # lanes, and the weight of a program that gets so many
 
 
 class Blueprint:
@@ -38,6 +39,11 @@ class Blueprint:
         self.calls = int(is_slow[bytecode.instructions[:, 0]].sum())
         # Across lanes, exp and its like are spelled out, and each is long to compile and to run.
         self.weight = self.length + 29 * self.calls
+
+    @property
+    def map_lanes(self) -> int:
+        """A short function takes several vectors at once, or each step would wait for the last."""
+        return max(self.target.lanes, _WIDEST if self.weight <= _LONGEST_WIDE else 0)
 
     def is_straight(self, lanes: int) -> bool:
         """Whether its best code is one straight line, and not phrases."""
@@ -57,7 +63,8 @@ class Variant:
         self.interpreter = None
         if not is_first and program.is_straight(lanes):
             constants = program.constants.tolist()
-            code = Code(emit_straight_line(bytecode, constants, lanes, strong_zeros), target)
+            module = emit_straight_line(bytecode, constants, lanes, strong_zeros, target)
+            code = Code(module, target)
         else:
             compiles_all = lanes == 1 and program.length <= program.budget
             script = plain_script(bytecode) if is_first else phrased_script(bytecode, compiles_all)

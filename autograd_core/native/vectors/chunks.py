@@ -9,9 +9,11 @@ from typing import NamedTuple
 from ..codegen.machine import round_up
 from . import costs
 from .graph import VectorNode, are_disjoint
+from .routines import COPIES
 from .staging import Pass, RowWrite
 
 _FEWEST_SHARED = 8  # chunks in a round, however long each takes
+_MOST_COPIED = 256
 
 
 class ChunkRange(NamedTuple):
@@ -45,9 +47,10 @@ class Chunks:
         for target in dict.fromkeys(
             x.target for x in one.writes if isinstance(x.where, VectorNode)
         ):
-            if is_worth_sharing and self.n_partials + (target.length or 1) <= 2 * self.rows:
+            size = (target.length or 1) * copies_of(target)
+            if is_worth_sharing and self.n_partials + size <= 2 * self.rows:
                 self.private[target] = self.n_partials
-                self.n_partials += target.length or 1
+                self.n_partials += size
         common = [x for x in one.writes if type(x.where) is range or x.target not in self.private]
         self.spacing = safe_spacing(common, self.rows) if is_worth_sharing else None
 
@@ -66,6 +69,11 @@ class Chunks:
     def work_in(self, one: ChunkRange) -> int:
         left = one.end - one.origin - one.chunks.start * self.rows
         return min(len(one.chunks) * self.rows, left) * self.weight
+
+
+def copies_of(target: VectorNode) -> int:
+    """Among one chunk's partials."""
+    return COPIES if (target.length or 1) <= _MOST_COPIED else 1
 
 
 def safe_spacing(writes: Sequence[RowWrite], chunk_rows: int) -> int | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..codegen.machine import CACHE_LINE, round_up
 from . import costs, driver, routines
-from .chunks import Chunks
+from .chunks import Chunks, copies_of
 from .graph import TROUBLE, VectorGraph, VectorNode, by_order
 from .kernels import Key, scalar_step
 from .loop_code import loop_routine, nest_routine, operands_read
@@ -23,6 +23,7 @@ from .routines import ARRAYS, FRAME, PARTIALS, RESULTS, SCRATCH
 from .staging import Pass, RowWrite, Stage, StagedGuard, StagePlan
 from .tiles import Record, Tile, TileScript, number_slots
 
+_PAGE = 512  # cells
 _NOTHING_YET = {"sum": 0, "peak": int(np.float64(-np.inf).view(np.int64))}
 
 
@@ -186,6 +187,8 @@ class _Writer:
     def make_pass(self, one: Pass) -> None:
         memory, lanes, chunks = self.memory, self.lanes, Chunks(one, self.lanes)
         fill, pitch = (routines.fill, lanes), round_up(chunks.n_partials, CACHE_LINE)
+        if chunks.private:  # or a core would fetch ahead into the cells that another is adding to
+            pitch += _PAGE
         for write in one.writes:
             self.target(write.target)
         partials = memory.take(chunks.count * pitch)
@@ -209,7 +212,8 @@ class _Writer:
                 afterwards.append((kind, final, len(totals)))
                 totals |= {x: in_scratch + i * lanes for i, x in enumerate(nodes)}
         for target, column in chunks.private.items():
-            afterwards.append(("sum", (*memory.view(target)[:2], target.length or 1), column))
+            final = (*memory.view(target)[:2], size := target.length or 1)
+            afterwards += [("sum", final, column + i * size) for i in range(copies_of(target))]
 
         private = {x: Strided(PARTIALS, column) for x, column in chunks.private.items()}
         uses = list(self.book.phrases_of(one))

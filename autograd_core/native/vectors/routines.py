@@ -23,6 +23,7 @@ from ..codegen.registers import Int, Mask, Pointer, vector_of
 from ..codegen.shuffles import joined
 from ..runtime.status import GUARD_FAILED
 
+COPIES = 4  # of a short scatter's target: rows of one group would each wait for the last
 FRAME, SCRATCH, PARTIALS, RESULTS, ARRAYS = range(5)  # the bases
 # The frame holds a call's numbers and stored vectors. Before it are these cells.
 BAD_INDEX_CELL, BAD_SIZE_CELL = -1, -2
@@ -181,10 +182,11 @@ def gather(r: Routine, dtype: str, index_dtype: str) -> None:
 
 
 def scatter(r: Routine, index_dtype: str) -> None:
-    """place, size, tile of indices, tile"""
-    start, size, indices, tile = r.place(), r.argument(), r.tile(), r.tile()
+    """place, size, pitch, tile of indices, tile. Rows take turns among copies `pitch` apart."""
+    start, size, pitch, indices, tile = r.place(), r.argument(), r.argument(), r.tile(), r.tile()
     with r.function.loop(r.count) as i:
-        _put(start + _checked(r, indices + i, size, index_dtype), (tile + i).load(Real), adds=True)
+        copy = start + i.binary("and", COPIES - 1) * pitch
+        _put(copy + _checked(r, indices + i, size, index_dtype), (tile + i).load(Real), adds=True)
 
 
 def fill(r: Routine) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 
 from ..codegen.machine import CACHE_LINE
 from . import routines
+from .chunks import copies_of
 from .costs import CACHED_CELLS
 from .exact_exp import exact_exp
 from .graph import VectorNode
@@ -157,8 +158,15 @@ class TileScript:
         else:
             view = self.private.get(target) or self.memory.view(target)
             index = self._index(cast(VectorNode, write.where))
-            routine = (routines.scatter, "i" if index.is_index else "f")
-            self._add(routine, *view[:2], target.length or 1, index, tile)
+            routine, size = (routines.scatter, "i" if index.is_index else "f"), target.length or 1
+            self._add(
+                routine,
+                *view[:2],
+                size,
+                size * (target in self.private and copies_of(target) > 1),
+                index,
+                tile,
+            )
 
 
 def number_slots(records: Sequence[Record]) -> dict[Tile, int]:

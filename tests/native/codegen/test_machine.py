@@ -19,6 +19,4 @@ def test_emitting_for_aarch64():
     f = jit(ag.grad(ag.softplus))
     f(1.0)
     (path,) = next(iter(f._cache.signatures.values())).compiled
-    assert "fmla" in machine.assembly(
-        emit_straight_line(path.bytecode, [], 2, strong_zeros=False), arm
-    )
+    assert "fmla" in machine.assembly(emit_straight_line(path.bytecode, [], 2, False, arm), arm)
