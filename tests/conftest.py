@@ -15,6 +15,11 @@ settings.register_profile("long", max_examples=int(os.environ.get("EXAMPLES", 25
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
+def pytest_itemcollected(item):
+    if "browser" in getattr(item, "fixturenames", ()):
+        item.add_marker("slow")
+
+
 @pytest.fixture(params=["native", "eager"])
 def engine(request):
     return request.param

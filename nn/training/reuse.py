@@ -12,11 +12,25 @@ import numpy as np
 from autograd_core.tape.checks import split_checks
 from autograd_core.tape.structure import Floats, Tape, numbers_in
 from autograd_core.tracing.checking.rehearsal import Rehearsed
+from autograd_core.tracing.state.reach import Unwatched
 
 from ..data.samples import Samples
 from .objective import Objective
 
-_ATTRIBUTE = "_kept_trace"  # on the model, so that the two are freed together
+
+class _Shelf(Unwatched):
+    """It is on the model, so that the two are freed together."""
+
+    kept: KeptTrace | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # a pickle or a copy of the model has none
+
+    @classmethod
+    def of(cls, model: Any) -> _Shelf:
+        if not isinstance(shelf := vars(model).get("_shelf"), cls):
+            shelf = vars(model)["_shelf"] = cls()
+        return shelf
 
 
 @dataclass(eq=False, repr=False)
@@ -28,9 +42,6 @@ class KeptTrace:
     reads_mode: bool
     outputs: list[float]  # of the model, for the first row
     left_with: Floats | None = None  # the weights, when `fit` last returned
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()  # a pickle or a copy of the model has none
 
     @cached_property
     def _tests(self) -> list[Any]:
@@ -54,7 +65,7 @@ class KeptTrace:
 
     def keep(self) -> None:
         self.left_with = numbers_in(self.training.tape.live)
-        vars(self.roots[0])[_ATTRIBUTE] = self
+        _Shelf.of(self.roots[0]).kept = self
 
 
 def form_of(samples: Samples, validates: bool) -> Hashable:
@@ -64,7 +75,7 @@ def form_of(samples: Samples, validates: bool) -> Hashable:
 
 def trace_from_last_fit(objective: Objective, form: Hashable) -> KeptTrace | None:
     """Other weights are a new start, which a new trace looks over."""
-    kept = vars(objective.model).pop(_ATTRIBUTE, None)
+    kept, shelf.kept = (shelf := _Shelf.of(objective.model)).kept, None
     if not (kept and kept.roots[0] is objective.model and kept.roots[1] is objective.loss):
         return None
     is_as_left = np.array_equal(kept.left_with, numbers_in(kept.training.tape.live))

@@ -90,7 +90,7 @@ def answer(function: Any, arguments: Any, options: dict[str, Any], name: str = "
             shortest._rolling.open_turns and getattr(function, "__module__", "") == "numpy.linalg"
         ):
             shortest._unroll(call)
-        plain = [x._spelled_out(call) if isinstance(x, StandIn) else x for x in arguments]
+        plain = [x._spelled_out(call) if hasattr(x, "_spelled_out") else x for x in arguments]
         return function(*plain, **options)
     return NotImplemented
 

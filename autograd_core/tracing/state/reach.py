@@ -66,6 +66,10 @@ class Found(NamedTuple):
     in_primitive: bool = False  # compiled code calls a primitive, so it may use anything
 
 
+class Unwatched:
+    """The base of a cache of ours that hangs on a user's object, and changes no result."""
+
+
 class Reach:
     """`read` has the places that results may depend on, and `logs` those that the code writes.
 
@@ -211,6 +215,8 @@ class Reach:
         elif issubclass(kind, Disguised):  # which a loop's body may close over
             if storage := vars(thing).get("_storage"):
                 self._watch(Entry(storage.root, "writes", route))
+        elif issubclass(kind, Unwatched):
+            pass
         elif kind in _LOCKS:
             self.has_lock = True
         elif "logging" in (package_of(kind), callable(thing) and package_of(thing), _name(thing)):

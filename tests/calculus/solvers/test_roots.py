@@ -176,6 +176,7 @@ def test_many_unknowns_to_second_order(n, wrap):
     assert wrap(ag.value_and_grad(grad(f)))(1.5) == approx((n / 1.5, -n / 1.5**2), rel=1e-11)
 
 
+@pytest.mark.slow
 def test_fifty_unknowns():
     def middle(c):  # a string under a load that stiffens it
         return root(lambda u: np.diff(np.pad(u, 1), 2) - u**3 + c, np.zeros(50))[25]

@@ -16,6 +16,7 @@ WINE = load_wine(return_X_y=True)
 
 @pytest.mark.parametrize("estimator", [MLPClassifier(), MLPRegressor()], ids=repr)
 @pytest.mark.filterwarnings("default")
+@pytest.mark.slow
 def test_scikit_learns_own_checks(estimator):
     # As for scikit-learn's own MLP. Repeating a row changes the batches, and weighting it does not.
     failing = {

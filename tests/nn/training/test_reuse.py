@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import os
 import pickle
 import weakref
 
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import nn
-from autograd_core import Value
+from autograd_core import Value, jit
 from nn.training.engines import NativeEngine
 from tests.models import data, weights_of
 
@@ -96,3 +97,14 @@ def test_it_is_not_pickled_and_does_not_keep_the_model_alive():
     del model
     gc.collect()
     assert reference() is None
+
+
+def test_what_is_kept_does_not_disturb_a_compiled_function():
+    model = nn.MLP(2, [1], seed=0)
+    fit(model, loss=lambda a, b: len(os.sep) * (a - b) ** 2)
+    compiled = jit(lambda x: model(x))
+    compiled(np.ones(2))
+    paths = [x.compiled for x in compiled._cache.signatures.values()]
+    fit(model)
+    assert compiled(np.ones(2)) == pytest.approx(model.predict([[1, 1]]).item())
+    assert [x.compiled for x in compiled._cache.signatures.values()] == paths != [()]
