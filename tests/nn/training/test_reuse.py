@@ -2,7 +2,6 @@
 
 import copy
 import gc
-import os
 import pickle
 import weakref
 
@@ -101,7 +100,7 @@ def test_it_is_not_pickled_and_does_not_keep_the_model_alive():
 
 def test_what_is_kept_does_not_disturb_a_compiled_function():
     model = nn.MLP(2, [1], seed=0)
-    fit(model, loss=lambda a, b: len(os.sep) * (a - b) ** 2)
+    fit(model, loss=lambda a, b: np.square(a - b))
     compiled = jit(lambda x: model(x))
     compiled(np.ones(2))
     paths = [x.compiled for x in compiled._cache.signatures.values()]
