@@ -30,6 +30,7 @@ from .calculus.derivatives import grad, hessian, hvp, jacobian, value_and_grad
 from .calculus.graphs import gradients
 from .calculus.loops import scan, while_loop
 from .calculus.primitives import primitive
+from .calculus.products import jvp, vjp
 from .calculus.solvers.roots import root
 from .calculus.tied import tie_methods
 from .functions import dot, logsumexp, total, where
@@ -73,6 +74,7 @@ if TYPE_CHECKING:
     from . import integrate
     from .calculus.checking.check import check_grad
     from .compiling.compiled import jit
+    from .compiling.export import export
     from .show.diagnosis import diagnose
     from .show.pages.playground import playground
     from .show.pages.stepping import stepper
@@ -83,6 +85,7 @@ _ON_FIRST_USE = {
     "check_grad": ".calculus.checking.check",
     "integrate": ".integrate",
     "jit": ".compiling.compiled",
+    "export": ".compiling.export",
     "diagnose": ".show.diagnosis",
     "draw": ".show.pictures.drawing",
     "explain": ".show.solutions.explanation",
@@ -126,6 +129,7 @@ __all__ = [
     "expit",
     "explain",
     "expm1",
+    "export",
     "gamma",
     "gammaln",
     "grad",
@@ -136,6 +140,7 @@ __all__ = [
     "integrate",
     "jacobian",
     "jit",
+    "jvp",
     "lgamma",
     "linalg",
     "log",
@@ -169,6 +174,7 @@ __all__ = [
     "tanh",
     "total",
     "value_and_grad",
+    "vjp",
     "where",
     "while_loop",
     "xlog1py",

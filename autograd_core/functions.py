@@ -8,6 +8,7 @@ from itertools import compress
 from typing import Any, overload
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from . import ops
 from .rule import Primitive, as_real
@@ -15,6 +16,7 @@ from .support.elementwise import elementwise, is_array
 from .support.labels import is_labelled, paired
 from .support.notes import noted
 from .support.observer import OBSERVERS
+from .support.value_array import adopted
 from .support.vectors import offer
 from .value import Value, make_node, numbers_of
 
@@ -106,14 +108,27 @@ def log_total_exp(shifted: list[Any]) -> Any:
 def logsumexp(xs: Iterable[float]) -> float: ...  # type: ignore[overload-overlap]
 @overload
 def logsumexp(xs: Iterable[Number]) -> Value: ...
-def logsumexp(xs: Iterable[Number]) -> Any:
-    """`log(exp(xs[0]) + exp(xs[1]) + ...)`, without overflow.
+@overload
+def logsumexp(
+    xs: Any, axis: int | tuple[int, ...] | None = None, keepdims: bool = False
+) -> Any: ...
+def logsumexp(xs: Any, axis: int | tuple[int, ...] | None = None, keepdims: bool = False) -> Any:
+    """`log(exp(xs[0]) + exp(xs[1]) + ...)`, without overflow: of all of an array, or along `axis`.
 
     >>> logsumexp([1000.0, 0.0])
     1000.0
     """
-    if OBSERVERS and (rolled := offer(logsumexp, xs)) is not NotImplemented:
+    if OBSERVERS and (rolled := offer(logsumexp, xs, axis, keepdims)) is not NotImplemented:
         return rolled
+    is_flat = not (isinstance(xs, np.ndarray | list | tuple) and len(xs) and is_array(xs[0]))
+    if axis is not None or keepdims or not is_flat:
+        table = np.asarray(xs, dtype=object)
+        axes = normalize_axis_tuple(range(table.ndim) if axis is None else axis, table.ndim)
+        lanes = np.moveaxis(table, axes, range(-len(axes), 0))
+        shape = lanes.shape[: table.ndim - len(axes)]
+        found = [logsumexp(lanes[(*at, ...)].ravel().tolist()) for at in np.ndindex(shape)]
+        result = adopted(np.array(found).reshape(shape))
+        return np.expand_dims(result, axes) if keepdims else result[()]
     xs = _entries(xs, "logsumexp")
     shift, shifted = shift_to_zero(xs)
     return noted(shift + log_total_exp(shifted), "logsumexp", xs)

@@ -1,6 +1,6 @@
 """`numpy.linalg` for matrices that hold `Value`s, with NumPy's signatures and errors.
 
-This file reads the arguments. The mathematics is in arrays/matrices/.
+This file reads the arguments. The mathematics is in arrays/matrices/ and calculus/solvers/.
 """
 
 from __future__ import annotations
@@ -18,17 +18,19 @@ from .arrays.matrices.arguments import entries_of, result_of
 from .arrays.matrices.norms import norm
 from .arrays.protocol import handles
 from .arrays.reductions import matrices_of
+from .calculus.solvers.decompositions import eigh, eigvalsh, expm, lstsq, pinv, qr, svd
 from .functions import dot
-from .support.advice import LEAST_SQUARES
 from .support.observer import require
 
-__all__ = ["cholesky", "det", "inv", "norm", "slogdet", "solve", "solve_triangular"]
+__all__ = [
+    "cholesky", "det", "eigh", "eigvalsh", "expm", "inv", "lstsq", "norm", "pinv", "qr", "slogdet",
+    "solve", "solve_triangular", "svd",
+]  # fmt: skip
 
 MAX_SIZE = 100  # traced pivoting takes n³ operations, and a trace may have two million
 _MISSING = {
-    "lstsq pinv": LEAST_SQUARES,
-    "eig eigh eigvals eigvalsh svd svdvals qr cond matrix_rank": "Use cholesky, solve or slogdet "
-    "if they serve, or declare the call with autograd_core.primitive.",
+    "eig eigvals": "For a symmetric matrix, use eigh or eigvalsh.",
+    "svdvals cond matrix_rank": "Write it with np.linalg.svd(a, compute_uv=False).",
 }
 
 

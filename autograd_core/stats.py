@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial, reduce, wraps
 from inspect import signature
-from math import inf, nan
+from math import inf, nan, pi
 from types import SimpleNamespace
 from typing import Any
 
@@ -26,22 +26,33 @@ from .arrays.special_gamma import betaln, gammaln
 from .arrays.special_normal import LOG_ROOT_TAU, density, log_ndtr, ndtr, ndtri
 from .functions import dot, total
 from .linalg import cholesky, solve_triangular
-from .ops import divide, equal, less, less_equal, log, log1p, not_equal, select
+from .ops import (
+    atan2,
+    divide,
+    equal,
+    erf,
+    exp,
+    expm1,
+    less,
+    less_equal,
+    log,
+    log1p,
+    minimum,
+    not_equal,
+    power,
+    select,
+    sigmoid,
+    softplus,
+)
 from .rule import as_operand
 from .support.elementwise import elementwise, is_array
 
 __all__ = [
-    "beta",
-    "binom",
-    "expon",
-    "gamma",
-    "lognorm",
-    "multivariate_normal",
-    "nbinom",
-    "norm",
-    "poisson",
-    "t",
-]
+    "beta", "binom", "cauchy", "chi2", "dirichlet", "expon", "gamma", "halfcauchy", "halfnorm",
+    "laplace", "logistic", "lognorm", "multivariate_normal", "nbinom", "norm", "poisson", "t",
+    "uniform", "weibull_min",
+]  # fmt: skip
+_LOG_2, _LOG_PI = log(2.0), log(pi)
 
 
 def _broadcasting(formula: Callable[..., Any]) -> Callable[..., Any]:
@@ -105,7 +116,26 @@ def _log_mass(formula: Any, k: Any, most: Any, *valid: Any) -> Any:
     return _provided(inside, nan, equal(k, k), *valid)
 
 
+def _tail(inside: Any, below: float, z: Any, scale: Any, *shapes: Any) -> Any:
+    """A `cdf` or a `logsf`, for a distribution of positive numbers."""
+    return _provided(select(less_equal(z, 0.0), below, inside), nan, *_positive(scale, *shapes))
+
+
+def _log_either(p: Any, complement: Any) -> Any:
+    """`log(p)`, from whichever of the two has kept its digits."""
+    return select(less(p, 0.5), log(p), log1p(-minimum(complement, 0.75)))
+
+
+def _exponential_of(logarithm: Callable[..., Any]) -> Any:
+    return staticmethod(wraps(logarithm)(lambda *x, **named: exp(logarithm(*x, **named))))
+
+
 class _Distribution:
+    def __init_subclass__(cls) -> None:
+        for name in ("pdf", "pmf", "sf"):
+            if f"log{name}" in vars(cls) and name not in vars(cls):
+                setattr(cls, name, _exponential_of(getattr(cls, f"log{name}")))
+
     def _methods(self) -> list[str]:
         return [name for name in vars(type(self)) if not name.startswith("_")]
 
@@ -192,6 +222,16 @@ class _Expon(_Distribution):
         z = _standard(x, loc, scale)
         return _log_density(-z, z, scale, [less_equal(0.0, z)])
 
+    @_broadcasting
+    def cdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _tail(-expm1(-z), 0.0, z, scale)
+
+    @_broadcasting
+    def logsf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _tail(-z, 0.0, z, scale)
+
 
 class _Lognorm(_Distribution):
     @_broadcasting
@@ -201,6 +241,173 @@ class _Lognorm(_Distribution):
         normal = divide(log_z, s)
         standard = -0.5 * normal * normal - log_z - log(s) - LOG_ROOT_TAU
         return _log_density(standard, z, scale, _positive(z), s)
+
+    @_broadcasting
+    def cdf(x: Any, s: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _tail(ndtr(divide(log(z), s)), 0.0, z, scale, s)
+
+    @_broadcasting
+    def logsf(x: Any, s: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _tail(log_ndtr(-divide(log(z), s)), 0.0, z, scale, s)
+
+
+class _Cauchy(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _log_density(-log1p(z * z) - _LOG_PI, z, scale, [])
+
+    @_broadcasting
+    def cdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _provided(atan2(1.0, -z) / pi, nan, *_positive(scale))
+
+    @_broadcasting
+    def logsf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _provided(
+            _log_either(atan2(1.0, z) / pi, atan2(1.0, -z) / pi), nan, *_positive(scale)
+        )
+
+
+class _Halfcauchy(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _log_density(_LOG_2 - _LOG_PI - log1p(z * z), z, scale, [less_equal(0.0, z)])
+
+    @_broadcasting
+    def cdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _tail(2.0 / pi * atan2(z, 1.0), 0.0, z, scale)
+
+    @_broadcasting
+    def logsf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _tail(_log_either(2.0 / pi * atan2(1.0, z), 2.0 / pi * atan2(z, 1.0)), 0.0, z, scale)
+
+
+class _Halfnorm(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _log_density(_LOG_2 - LOG_ROOT_TAU - 0.5 * z * z, z, scale, [less_equal(0.0, z)])
+
+    @_broadcasting
+    def cdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _tail(erf(z * 0.5**0.5), 0.0, z, scale)
+
+    @_broadcasting
+    def logsf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _tail(_LOG_2 + log_ndtr(-z), 0.0, z, scale)
+
+
+class _Laplace(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _log_density(-abs(z) - _LOG_2, z, scale, [])
+
+    @_broadcasting
+    def cdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _provided(
+            select(
+                less(z, 0.0), 0.5 * exp(-abs(z)), 1.0 - 0.5 * exp(-select(less(z, 0.0), 0.0, z))
+            ),
+            nan,
+            *_positive(scale),
+        )
+
+    @_broadcasting
+    def logsf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _provided(
+            select(less(z, 0.0), log1p(-0.5 * exp(-abs(z))), -z - _LOG_2), nan, *_positive(scale)
+        )
+
+
+class _Logistic(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _log_density(-softplus(z) - softplus(-z), z, scale, [])
+
+    @_broadcasting
+    def cdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _provided(sigmoid(z), nan, *_positive(scale))
+
+    @_broadcasting
+    def logsf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _provided(-softplus(z), nan, *_positive(scale))
+
+
+class _Uniform(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _log_density(0.0, z, scale, [less_equal(0.0, z), less_equal(z, 1.0)])
+
+    @_broadcasting
+    def cdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _tail(minimum(z, 1.0), 0.0, z, scale)
+
+    @_broadcasting
+    def logsf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _tail(log1p(-minimum(z, 1.0)), 0.0, z, scale)
+
+
+class _Weibull_Min(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, c: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _log_density(
+            log(c) + xlogy(c - 1.0, z) - power(z, c), z, scale, [less_equal(0.0, z)], c
+        )
+
+    @_broadcasting
+    def cdf(x: Any, c: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _tail(-expm1(-power(z, c)), 0.0, z, scale, c)
+
+    @_broadcasting
+    def logsf(x: Any, c: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        z = _standard(x, loc, scale)
+        return _tail(-power(z, c), 0.0, z, scale, c)
+
+
+class _Chi2(_Distribution):
+    @_broadcasting
+    def logpdf(x: Any, df: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        return _Gamma.logpdf(x, 0.5 * df, loc, 2.0 * scale)
+
+
+class _Dirichlet(_Distribution):
+    @staticmethod
+    def logpdf(x: Any, alpha: Any) -> Any:
+        """Unlike elsewhere, the first axis of `x` goes through the components. SciPy's does too."""
+        name = "stats.dirichlet.logpdf"
+        x, alpha = result_of(entries_of(x, name)), entries_of(alpha, name)
+        if alpha.ndim != 1 or np.ndim(x) not in (1, 2) or len(alpha) - len(x) not in (0, 1):
+            raise ValueError(
+                f"{name} needs a vector alpha, and an x with a row for each of its numbers, or one "
+                f"fewer; got shapes {np.shape(x)} and {alpha.shape}"
+            )
+        parts = list(x) if len(x) == len(alpha) else [*x, 1.0 - x.sum(axis=0)]
+        height = (
+            sum(map(xlogy, alpha - 1.0, parts)) + gammaln(total(alpha)) - total(map(gammaln, alpha))
+        )
+        is_inside = less(abs(sum(parts) - 1.0), 1e-9) * less_equal(0.0, reduce(minimum, parts))
+        is_number = equal(sum(parts), sum(parts))
+        return _provided(select(is_inside, height, -inf), nan, is_number, *_positive(*alpha))
 
 
 class _Multivariate_Normal(_Distribution):
@@ -257,5 +464,7 @@ class _Nbinom(_Distribution):
 
 
 norm, t, gamma, beta, expon, lognorm = _Norm(), _T(), _Gamma(), _Beta(), _Expon(), _Lognorm()
-multivariate_normal = _Multivariate_Normal()
+cauchy, halfcauchy, halfnorm, chi2 = _Cauchy(), _Halfcauchy(), _Halfnorm(), _Chi2()
+laplace, logistic, uniform, weibull_min = _Laplace(), _Logistic(), _Uniform(), _Weibull_Min()
+multivariate_normal, dirichlet = _Multivariate_Normal(), _Dirichlet()
 poisson, binom, nbinom = _Poisson(), _Binom(), _Nbinom()

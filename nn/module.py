@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from autograd_core import Value, array
 from autograd_core.native.runtime.cores import using_threads
 from autograd_core.rule import as_real
+from autograd_core.support.modes import forced_mode, in_mode
 from autograd_core.support.names import MODELS
 from autograd_core.support.observer import report_zero_grad
 from autograd_core.tracing.nodes import Traced
@@ -20,7 +21,6 @@ from .data.frames import column_names, refuse_reordered, sample_names
 from .data.nesting import nest
 from .data.samples import Floats, read_rows
 from .labels import Labelled
-from .modes import forced_mode, in_mode
 from .prediction import predict, shaped_outputs
 from .settings import Form, assign, fitted_to, settings_of
 from .vectors import Substitution, one_for_each, substituted

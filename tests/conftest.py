@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 
 import matplotlib
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from autograd_core import jit
 
 matplotlib.use("Agg")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores Ctrl-C
 
 shared = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=60, derandomize=True, **shared)

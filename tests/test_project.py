@@ -161,7 +161,7 @@ PACKAGES = ("autograd_core", "nn")
 ASSEMBLERS = {f"{package}.__init__" for package in PACKAGES}
 ENGINE = {f"autograd_core.{name}" for name in ("ops", "rule", "value", "backward", "functions")}
 # Users import these by name, so they sit at the top level although they build on its folders.
-BESIDE = {"linalg": "arrays", "stats": "arrays", "integrate": "calculus", "testing": "calculus"}
+BESIDE = dict.fromkeys(["linalg", "stats", "integrate", "testing"], "calculus")
 ENTRY_POINTS = {f"autograd_core.{name}" for name in BESIDE} | {"nn.demo"}
 
 

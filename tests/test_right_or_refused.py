@@ -154,8 +154,8 @@ def test_a_huge_result_is_not_left_to_the_plain_call():
         (lambda x: np.exp(1j * x), "complex number"),
         (lambda x: x[0] * 1j, "complex number"),
         (lambda x: (1 + 2j) - x[0], "complex number"),
-        (lambda x: np.linalg.lstsq(np.eye(3), x), "Q @ R"),
-        (lambda x: linalg.lstsq(np.eye(3), x), "Q @ R"),
+        (lambda x: np.linalg.eigvals(np.diag(x)), "use eigh"),
+        (lambda x: linalg.lstsq(np.eye(3), x), "autograd_core.linalg.*lstsq"),
     ],
 )
 def test_refusals_lead_the_right_way(f, advice, wrap):

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import wraps
 from typing import Any, Literal, NoReturn, cast
 
 import numpy as np
@@ -35,6 +36,8 @@ from .forms import (
     reader,
     size_of,
 )
+from .forms.blocks import matrix_form
+from .forms.results import flatten_result, flatten_stored
 from .forms.structures import (
     explain_lost_names,
     flatten_variables,
@@ -55,7 +58,8 @@ from .vectors.diagonals import stencil_slopes
 from .vectors.leaves import rebuilt, rolled_trace, unroll_for, with_constants_rolled
 from .vectors.slopes import first_slopes, second_slopes, slopes_along
 
-Kind = Literal["grad", "value_and_grad", "jacobian", "hessian", "hvp"]
+Kind = Literal["grad", "value_and_grad", "jacobian", "hessian", "hvp", "jvp", "vjp"]
+Positions = int | tuple[int, ...]
 
 
 @dataclass
@@ -168,10 +172,10 @@ class Derivative:
                 "use gradients(y, xs)."
             )
         self.kind, self.__wrapped__, self.wrt, self.sparse = kind, function, wrt, sparse
-        self.is_gradient = kind in ("grad", "value_and_grad", "hvp")
-        listed = wrt if isinstance(wrt, tuple) and self.is_gradient else (wrt,)
+        self.is_gradient = kind not in ("jacobian", "hessian")
+        listed = wrt if isinstance(wrt, tuple) and not sparse else (wrt,)
         if not listed or not all(isinstance(i, int | np.integer) for i in listed):
-            either = " or a tuple of positions" if self.is_gradient else ""
+            either = "" if sparse else " or a tuple of positions"
             raise TypeError(f"{kind}'s wrt must be an argument's position{either}, got {wrt!r}")
         self._listed: tuple[Any, ...] = listed
         self.__name__ = f"{kind}({getattr(function, '__name__', type(function).__name__)})"
@@ -184,13 +188,8 @@ class Derivative:
         if as_graph and self.sparse:
             self._refuse_values()
         with one_warning():
-            begun, built = next_serial(), self.build(arguments, keywords)
-            if rolled_trace():
-                built = built.spelled_out()
-                return rebuilt(built.form, list(map(as_new_node, built.values[built.start :])))
-            built = built.first_order()
-            as_graph = as_graph or any(x._rule for x in built.variables)
-            return built.evaluate(as_graph, begun if built.variables else -1)
+            begun = next_serial()
+            return answer_of(self.build(arguments, keywords), as_graph, begun)
 
     def _refuse_values(self) -> NoReturn:
         raise TypeError(
@@ -235,10 +234,10 @@ class Derivative:
             )
         for position in self.positions(len(arguments)):
             numbers, form = flatten_variables(arguments[position])
-            if not self.is_gradient and not isinstance(form, Array | Wrapped):
+            if self.sparse and not isinstance(form, Array | Wrapped):
                 raise TypeError(
-                    "jacobian and hessian need a number or an array: only grad takes a dict, a "
-                    "dataclass or a ragged list"
+                    "sparse=True needs a number or an array, and not a dict, a dataclass or a "
+                    "ragged list"
                 )
             refuse_shadowed_names(self.__wrapped__, arguments[position])
             if self.is_gradient or (self.kind == "jacobian" and not self.sparse):
@@ -265,11 +264,15 @@ class Derivative:
             for position in self.positions(len(arguments)):
                 explain_lost_names(error, arguments[position])
             raise
-        outputs, output_form = flatten_long(result, f"{self.kind} of a function's result")
+        output_form: Any
+        if self.kind in ("jvp", "vjp") or (self.kind == "jacobian" and _is_ragged(result)):
+            outputs, output_form = flatten_result(result)
+        else:
+            outputs, output_form = flatten_long(result, f"{self.kind} of a function's result")
         values = list(map(as_value, outputs))
         if origins.refused:
             _refuse_if_swallowed(origins.refused, values, variables)
-        if self.kind != "jacobian" and size_of(output_form) != 1:
+        if self.kind not in ("jacobian", "jvp", "vjp") and size_of(output_form) != 1:
             raise TypeError(
                 f"{self.kind} needs a function that returns one number, got shape "
                 f"{output_form.shape}. Use jacobian for several."
@@ -280,17 +283,14 @@ class Derivative:
             if isinstance(self.wrt, tuple)
             else forms[0]
         )
-        if self.kind == "value_and_grad":
-            return Differentiation(
-                values, values, variables, Container(tuple, (NUMBER, form), (0, 1)), 0
-            )
+        if self.kind in ("value_and_grad", "jvp", "vjp"):
+            both = NUMBER if self.kind == "value_and_grad" else output_form, form
+            return Differentiation(values, values, variables, Container(tuple, both, (0, 1)), 0)
         if not (self.is_gradient or self.sparse):
             rows = size_of(output_form if self.kind == "jacobian" else form)
             refuse_huge_matrix(self.kind, rows, size_of(form))
-        if self.kind == "jacobian" and isinstance(form, Array):
-            form = Array(output_form.shape + form.shape)
-        elif self.kind == "hessian" and isinstance(form, Array):
-            form = Array(form.shape * 2)
+        if not self.is_gradient:
+            form = matrix_form(output_form if self.kind == "jacobian" else form, form)
         built = Differentiation(values, values, variables, form, len(values))
         if self.kind in ("hessian", "hvp"):
             built = SecondOrder(values, values, variables, form, 1, direction)
@@ -311,6 +311,51 @@ class Derivative:
         return built
 
 
+def answer_of(built: Differentiation, as_graph: bool, begun: int) -> Any:
+    if rolled_trace():
+        built = built.spelled_out()
+        return rebuilt(built.form, list(map(as_new_node, built.values[built.start :])))
+    built = built.first_order()
+    as_graph = as_graph or any(x._rule for x in built.variables)
+    return built.evaluate(as_graph, begun if built.variables else -1)
+
+
+@stored
+class WithAux:
+    """A gradient of a function that gives `(value, aux)`. The `aux` is handed on."""
+
+    def __init__(self, derivative: Derivative) -> None:
+        self.derivative, self.__name__ = derivative, derivative.__name__
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        derivative, kept = self.derivative, []
+
+        @wraps(derivative.__wrapped__, updated=())
+        def value_alone(*arguments: Any, **keywords: Any) -> Any:
+            result = derivative.__wrapped__(*arguments, **keywords)
+            if not (isinstance(result, tuple | list) and len(result) == 2):
+                raise TypeError(f"has_aux=True needs f to return (value, aux), got {result!r}")
+            kept.append(result[1])
+            return result[0]
+
+        value, slopes = Derivative("value_and_grad", value_alone, derivative.wrt)(
+            *arguments, **keywords
+        )
+        if isinstance(value, Value):
+            aux = kept[0]
+        else:
+            leaves, form = flatten_stored(kept[0], ())
+            aux = reader(form)(np.array(numbers_of(leaves)))
+        return (slopes, aux) if derivative.kind == "grad" else ((value, aux), slopes)
+
+
+def _is_ragged(result: Any) -> bool:
+    """A tuple of like parts is one array, as in `return x * y, x + y`."""
+    if isinstance(result, tuple):
+        return len({np.shape(part) for part in result}) > 1
+    return isinstance(result, dict)
+
+
 def _refuse_if_swallowed(
     refused: list[tuple[Value, str]], values: list[Value], variables: list[Value]
 ) -> None:
@@ -321,23 +366,28 @@ def _refuse_if_swallowed(
             raise TypeError(f"the function caught this error at {line}, and went on: {FLOAT}")
 
 
-def grad(f: Callable[..., Any], wrt: int | tuple[int, ...] = 0) -> Callable[..., Any]:
+def grad(f: Callable[..., Any], wrt: Positions = 0, has_aux: bool = False) -> Callable[..., Any]:
     """The function that gives `f`'s gradient with respect to the argument at position `wrt`.
 
     >>> grad(lambda x: x**3)(2.0), grad(grad(lambda x: x**3))(2.0)
     (12.0, 12.0)
     >>> grad(lambda p: p["a"] * p["b"])({"a": 2, "b": 5})
     {'a': 5.0, 'b': 2.0}
+
+    With `has_aux`, `f` returns `(value, aux)`, and the function gives `(gradient, aux)`.
     """
-    return Derivative("grad", f, wrt)
+    return WithAux(Derivative("grad", f, wrt)) if has_aux else Derivative("grad", f, wrt)
 
 
-def value_and_grad(f: Callable[..., Any], wrt: int | tuple[int, ...] = 0) -> Callable[..., Any]:
-    """Like `grad`, but the function gives the pair `(value, gradient)`."""
-    return Derivative("value_and_grad", f, wrt)
+def value_and_grad(
+    f: Callable[..., Any], wrt: Positions = 0, has_aux: bool = False
+) -> Callable[..., Any]:
+    """Like `grad`, but the function gives `(value, gradient)`, or `((value, aux), gradient)`."""
+    derivative = Derivative("value_and_grad", f, wrt)
+    return WithAux(derivative) if has_aux else derivative
 
 
-def jacobian(f: Callable[..., Any], wrt: int = 0, sparse: bool = False) -> Callable[..., Any]:
+def jacobian(f: Callable[..., Any], wrt: Positions = 0, sparse: bool = False) -> Callable[..., Any]:
     """The function that gives each output's gradient: the output's axes, then the argument's.
 
     >>> jacobian(lambda x: [x[0] * x[1], x[1]])([2, 3]).tolist()
@@ -348,7 +398,7 @@ def jacobian(f: Callable[..., Any], wrt: int = 0, sparse: bool = False) -> Calla
     return Derivative("jacobian", f, wrt, sparse)
 
 
-def hessian(f: Callable[..., Any], wrt: int = 0, sparse: bool = False) -> Callable[..., Any]:
+def hessian(f: Callable[..., Any], wrt: Positions = 0, sparse: bool = False) -> Callable[..., Any]:
     """The function that gives `f`'s second derivatives: with `sparse`, as a `csr_array`.
 
     >>> hessian(lambda x: x[0] ** 2 * x[1])([2, 3]).tolist()

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any, cast
 
-from numpy.typing import ArrayLike
-
 from ..calculus.forms import reader
 from ..native.runtime.cores import using_threads
 from ..native.runtime.path import MISS, Path
@@ -21,6 +19,7 @@ from ..tracing.vectors import rolling
 from ..tracing.vectors.rolling import Unroll
 from .cache import MAX_SIGNATURES, PathCache, Paths
 from .call import Call
+from .columns import side_by_side, taking_one_row
 from .diagnosis import examine
 from .fallback import Answer
 from .mapping import map_rows
@@ -116,10 +115,21 @@ class Compiled:
             quick = path.shortcut(arguments[0])
             self._cache.shortcut = quick and (paths.holds, quick)
 
-    def map(self, rows: ArrayLike, *shared: Any, threads: int | None = None) -> Any:
-        """The result for each of `rows` as the first argument, stacked along a new first axis."""
+    def map(
+        self, rows: Any, *others: Any, over: int | tuple[int, ...] = 0, threads: int | None = None
+    ) -> Any:
+        """The result for each row, stacked along a new first axis.
+
+        The arguments at the positions `over` are taken row by row, and the others are shared.
+        """
         with using_threads(threads):
-            return map_rows(self, self._cache, rows, shared)
+            if over == 0:
+                return map_rows(self, self._cache, rows, others)
+            rows, shared, layout = side_by_side((rows, *others), over)
+            twins = vars(self).setdefault("_twins", {})
+            if layout not in twins:
+                twins[layout] = Compiled(taking_one_row(self._function, layout))
+            return twins[layout].map(rows, *shared)
 
 
 def _finished(path: Path, inputs: list[Any], result: Any, status: int) -> Any:

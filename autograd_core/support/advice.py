@@ -34,18 +34,13 @@ COMPLEX = (
     "A complex number cannot be differentiated. Carry its real and imaginary parts as two numbers: "
     "exp(1j * x) is cos(x) and sin(x)."
 )
-LEAST_SQUARES = (
-    "For least squares, factor the matrix as Q @ R, with np.linalg.qr if it is constant or else by "
-    "modified Gram-Schmidt. Then use autograd_core.linalg.solve_triangular(R, Q.T @ b)."
-)
 _ROOT_FINDERS = "brentq|brenth|bisect|ridder|toms748|newton|fsolve|root|root_scalar|fixed_point"
 # The first pattern that matches the call's name gives the advice.
 _REPLACEMENTS = {
     r"scipy\.stats\.": "Use autograd_core.stats, which has SciPy's signatures, or write the "
     "formula with scipy.special's functions.",
-    r"scipy\.linalg\.(lstsq|pinv)": LEAST_SQUARES,
     r"scipy\.linalg\.": "Use autograd_core.linalg: solve, inv, det, slogdet, cholesky, "
-    "solve_triangular or norm.",
+    "solve_triangular, norm, eigh, svd, qr, lstsq, pinv or expm.",
     r"numpy\.linalg\.": "Use autograd_core.linalg, or make the matrix with "
     "autograd_core.array([[a, 0], ...]) in place of np.array.",
     rf"scipy\.optimize\.({_ROOT_FINDERS})$": "Use autograd_core.root(f, guess) or "

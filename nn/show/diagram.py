@@ -19,10 +19,10 @@ from autograd_core.show.pictures.picture import (
     tint,
 )
 from autograd_core.show.text import counted, number
+from autograd_core.support.modes import in_mode
 
 from ..layers import activation_name
 from ..losses import Loss, mse
-from ..modes import in_mode
 from ..module import Module
 from .cards import GREY, ROW, Canvas, Card, Cell, Point, Stack
 from .names import Names, layers_of

@@ -11,11 +11,11 @@ import numpy as np
 from autograd_core import Value
 from autograd_core.show.graph import Graph
 from autograd_core.show.pictures.picture import NEGATIVE, POSITIVE, SPOILED
+from autograd_core.support.modes import in_mode
 
 from ..curves import axes_or_new, nth_colour, plain_text
 from ..data.checks import whole_number
 from ..layers import Layer, Neuron
-from ..modes import in_mode
 from ..module import Module
 from .matrices import layers_in
 

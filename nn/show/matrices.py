@@ -11,11 +11,11 @@ import numpy as np
 from autograd_core import Value
 from autograd_core.show.graph import Graph
 from autograd_core.show.text import in_html, number
+from autograd_core.support.modes import in_mode
 
 from ..data.samples import Floats
 from ..layers import Layer, Neuron
 from ..losses import Loss, mse
-from ..modes import in_mode
 from ..module import Module
 
 _MOST_SHOWN = 8  # rows or columns

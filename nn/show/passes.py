@@ -12,8 +12,9 @@ from autograd_core import Value, ops
 from autograd_core.support.observer import nested
 from autograd_core.tape.builder import with_leaves
 from autograd_core.tape.checks import split_checks
-from autograd_core.tape.javascript import JavaScript, Number
 from autograd_core.tape.on_arrays import failing_rows
+from autograd_core.tape.source.script import JavaScript
+from autograd_core.tape.source.writer import Number
 from autograd_core.tape.structure import Tape, numbers_in, positions_in, serials_of
 from autograd_core.tracing.recorder import Untraceable
 from autograd_core.tracing.trace import Traceable

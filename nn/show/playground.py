@@ -11,15 +11,15 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from autograd_core import Value
-from autograd_core.show.pages.page import Page, asset
+from autograd_core.show.pages.page import OPERATIONS, Page, asset
 from autograd_core.show.text import printable
+from autograd_core.support.modes import in_mode
 from autograd_core.support.observer import report_escape
 from autograd_core.tracing.recorder import Untraceable
 
 from ..data.frames import refuse_reordered
 from ..data.samples import Samples
 from ..losses import Loss, mse
-from ..modes import in_mode
 from ..module import Module
 from ..storage import CUSTOM, architecture_of, file_content
 from ..training.fitting import batch_size_for
@@ -42,7 +42,7 @@ class TrainingPlayground(Page):
         styles = ["training.css", *(panel.styles if panel else ())]
         scripts = [*_SCRIPTS, *(panel.scripts if panel else ())]
         self.styles = [f"nn.show/{name}" for name in styles]
-        self.scripts = ["numbers.js", "operations.js", "chart.js"]
+        self.scripts = ["numbers.js", OPERATIONS, "chart.js"]
         self.scripts += [f"nn.show/{name}" for name in scripts]
 
     def body(self) -> str:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from autograd_core import Value
 from autograd_core.backward import adjoints, topological_order
 from autograd_core.show.text import counted, in_html, number, printable
+from autograd_core.support.modes import in_mode
 from autograd_core.support.observer import report_escape
 
 from ..data.checks import number_from_zero
@@ -22,7 +23,6 @@ from ..data.samples import Samples
 from ..layers import MLP, Layer, Neuron
 from ..losses import Loss, mse
 from ..missed import WeightWatch
-from ..modes import in_mode
 from ..module import Module
 from ..training.objective import Objective
 from .names import Names, layers_of

@@ -10,9 +10,9 @@ from autograd_core import Value
 from autograd_core.show.pages.player import Player, Step
 from autograd_core.show.pictures.picture import Picture
 from autograd_core.show.text import counted, factor, number
+from autograd_core.support.modes import in_mode
 
 from ..losses import Loss, mse
-from ..modes import in_mode
 from ..module import Module
 from .arithmetic import Arithmetic
 from .diagram import Diagram, part

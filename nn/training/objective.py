@@ -12,6 +12,7 @@ from autograd_core import Value, ops
 from autograd_core.backward import adjoints, topological_order
 from autograd_core.rule import as_operand
 from autograd_core.support.limits import Limits
+from autograd_core.support.modes import in_mode
 from autograd_core.support.noise import noise_from
 from autograd_core.support.observer import nested
 
@@ -19,7 +20,6 @@ from ..data.nesting import flatten, nest, without_iterators
 from ..data.samples import Floats, Samples
 from ..losses import Loss
 from ..missed import WeightWatch
-from ..modes import in_mode
 from ..module import Module
 from ..noise import row_noise, seeds_for
 from ..prediction import RowRunner, naming_the_data, outputs_of

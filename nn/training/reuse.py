@@ -78,5 +78,6 @@ def trace_from_last_fit(objective: Objective, form: Hashable) -> KeptTrace | Non
     kept, shelf.kept = (shelf := _Shelf.of(objective.model)).kept, None
     if not (kept and kept.roots[0] is objective.model and kept.roots[1] is objective.loss):
         return None
-    is_as_left = np.array_equal(kept.left_with, numbers_in(kept.training.tape.live))
+    now = numbers_in(kept.training.tape.live)
+    is_as_left = kept.left_with is not None and np.array_equal(kept.left_with, now)
     return kept if kept.form == form and is_as_left and kept.holds() else None

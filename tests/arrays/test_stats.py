@@ -14,6 +14,10 @@ from autograd_core import Value, grad, jit, stats, value_and_grad
 pytestmark = pytest.mark.filterwarnings("ignore::autograd_core.NonFiniteWarning")
 
 # A usual point for each method: x, the shapes, loc, and scale if there is one.
+NEW = dict.fromkeys(
+    ["cauchy", "halfcauchy", "halfnorm", "laplace", "logistic", "uniform", "expon"], ()
+)
+NEW |= {"weibull_min": (1.5,), "lognorm": (0.8,)}
 USUAL = {
     **{
         f"norm.{method}": (0.3, -1.0, 2.0)
@@ -24,6 +28,14 @@ USUAL = {
     "beta.logpdf": (0.3, 2.5, 0.7, -1.0, 2.0),
     "expon.logpdf": (0.3, -1.0, 2.0),
     "lognorm.logpdf": (0.3, 0.8, -1.0, 2.0),
+    **{
+        f"{family}.{method}": (0.3, *shapes, -1.0, 2.0)
+        for family, shapes in NEW.items()
+        for method in ("logpdf", "cdf", "logsf")
+        if (family, method) not in [("expon", "logpdf"), ("lognorm", "logpdf")]
+    },
+    "chi2.logpdf": (0.3, 2.5, -1.0, 2.0),
+    "t.pdf": (0.3, 4.5, -1.0, 2.0),
     "poisson.logpmf": (3.0, 2.5, 1.0),
     "binom.logpmf": (3.0, 7.0, 0.3, 1.0),
     "nbinom.logpmf": (3.0, 2.5, 0.3, 1.0),
@@ -45,6 +57,9 @@ def test_values_in_and_out_of_the_support_and_with_bad_parameters(name):
     points = np.array(list(product(xs, *others)))
     with np.errstate(all="ignore"):
         expected = theirs(*points.T)
+        if name == "halfnorm.logsf":  # SciPy's underflows far out in the tail
+            far = np.isneginf(expected)
+            expected[far] = math.log(2) + scipy.stats.norm.logsf(*points[far].T)
     assert_allclose(ours(*points.T), expected, rtol=1e-12, atol=1e-15)
     some = slice(None, None, 13)
     assert_allclose(
@@ -92,7 +107,7 @@ def test_mistakes_are_named():
         stats.t.logpdf(1.0)
     with pytest.raises(TypeError, match=r"stats.norm.cdf needs a real number, got 'a'"):
         stats.norm.cdf(["a"])
-    with pytest.raises(AttributeError, match=r"stats.gamma has logpdf, and no cdf"):
+    with pytest.raises(AttributeError, match=r"stats.gamma has logpdf, pdf, and no cdf"):
         ag.stats.gamma.cdf(1.0, 2.0)
 
 
@@ -133,3 +148,16 @@ def test_the_multivariate_normal_names_mistakes():
         stats.multivariate_normal.logpdf([1, 2], cov=COV)
     with pytest.raises(ValueError, match="allow_singular"):
         stats.multivariate_normal.logpdf(0, allow_singular=True)
+
+
+def test_dirichlet_and_the_densities_that_come_from_logarithms(wrap):
+    x, alpha = np.array([[0.2, 0.1], [0.5, 0.3], [0.3, 0.6]]), np.array([0.7, 2.0, 3.5])
+    for given in (x, x[:2], x[:, 0]):
+        assert_allclose(
+            wrap(stats.dirichlet.pdf)(given, alpha), scipy.stats.dirichlet.pdf(given, alpha)
+        )
+    slopes = wrap(grad(lambda alpha: stats.dirichlet.logpdf(x[:, 0], alpha)))(alpha)
+    assert_allclose(slopes, np.log(x[:, 0]) + ag.digamma(alpha.sum()) - ag.digamma(alpha))
+    assert stats.dirichlet.logpdf([0.5, 0.6, 0.1], alpha) == -math.inf
+    assert_allclose(stats.binom(7, 0.3).pmf([3, 9]), scipy.stats.binom(7, 0.3).pmf([3, 9]))
+    assert_allclose(stats.multivariate_normal.pdf([1, 0], [0, 0]), math.exp(-0.5) / math.tau)

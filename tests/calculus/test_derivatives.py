@@ -57,12 +57,8 @@ def test_mistakes_are_named(wrap):
         wrap(grad(lambda x: x, wrt=1))(1.0)
     with pytest.raises(ValueError, match="twice"):
         wrap(grad(lambda x: x, wrt=(0, 0)))(1.0)
-    with pytest.raises(TypeError, match="only grad takes a dict"):
-        wrap(hessian(lambda x: x["a"]))({"a": 1.0})
     with pytest.raises(TypeError, match=r"autograd_core\.exp"):
         wrap(grad(math.exp))(1.0)
-    with pytest.raises(TypeError, match="position"):
-        jacobian(abs, wrt=(0,))
     with pytest.raises(TypeError, match="gradients"):
         grad(Value(1.0))
 

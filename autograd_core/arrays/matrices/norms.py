@@ -57,7 +57,7 @@ def _matrix_norm(rows: Matrix, p: Any) -> Any:
     if p not in (1, -1, math.inf, -math.inf):
         raise ValueError(
             f"the norm of a matrix needs ord to be 'fro', 1, -1, inf or -inf, got {p!r}. Those "
-            "that need singular values (2, -2 and 'nuc') are not differentiated."
+            "that need singular values (2, -2 and 'nuc') come from svd(a, compute_uv=False)."
         )
     sums = [_vector_norm(line, 1) for line in (transposed(rows) if abs(p) == 1 else rows)]
     return _vector_norm(sums, p * math.inf)

@@ -25,6 +25,7 @@ HANDLERS: dict[Any, Callable[..., Any]] = {}
 _STARTERS: set[Any] = set()
 _FIRST: dict[Any, list[Callable[..., Any]]] = {}
 _FIRST_STARTERS: set[Any] = set()
+WRITTEN_IN_NUMPY: dict[Any, Any] = {}  # our own versions that take stand-ins as they are
 _OF_INTEREST = (np.ndarray, Value, StandIn)
 _MOST_PIECES = 1000  # a longer list is one of numbers, and is not searched for arrays
 
@@ -59,6 +60,8 @@ def answer(function: Any, arguments: Any, options: dict[str, Any], name: str = "
         return plain_floats.answer_on_floats(function, arguments, given)
     for stand_in in stand_ins:
         stand_in._require_its_trace()
+    if stand_ins and function in WRITTEN_IN_NUMPY:
+        return WRITTEN_IN_NUMPY[function](*arguments, **options)
     handlers: list[Callable[..., Any]] = []
     if stand_ins or (function in _FIRST_STARTERS and _may_grow(given)):
         handlers += _FIRST.get(function, ())
@@ -87,7 +90,7 @@ def answer(function: Any, arguments: Any, options: dict[str, Any], name: str = "
             min(stand_ins, key=attrgetter("_length")),
         )
         if not (
-            shortest._rolling.open_turns and getattr(function, "__module__", "") == "numpy.linalg"
+            shortest._rolling.rolled_loops and getattr(function, "__module__", "") == "numpy.linalg"
         ):
             shortest._unroll(call)
         plain = [x._spelled_out(call) if hasattr(x, "_spelled_out") else x for x in arguments]

@@ -228,10 +228,15 @@ def _total(xs: Any) -> Any:
 
 
 @rolls(logsumexp)
-def _logsumexp(xs: Any) -> Any:
+def _logsumexp(xs: Any, axis: Any = None, keepdims: bool = False) -> Any:
     """The steps of `logsumexp` in functions.py, which gives their reasons."""
-    need(xs.ndim == 1)
-    (x,), length, largest = xs._row, xs._length, sys.float_info.max
+    largest = sys.float_info.max
+    if xs.ndim > 1 or keepdims:
+        shift = ops.stop_gradient(np.clip(np.max(xs, axis, keepdims=True), -largest, largest))
+        sums = np.log(np.sum(np.exp(xs - shift), axis, keepdims=True)) + shift
+        return sums if keepdims else np.sum(sums, axis)
+    need(axis in (None, 0, -1))
+    (x,), length = xs._row, xs._length
     shift = ops.maximum(ops.minimum(peak(x, length), largest), -largest)
     shifted = x - spread(shift, length)
     is_largest = ops.equal(shifted, 0.0)

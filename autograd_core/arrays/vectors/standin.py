@@ -34,7 +34,7 @@ from .storage import Storage
 _FUNCTIONS = {"sum", "prod", "mean", "var", "std", "max", "min", "any", "all", "cumsum", "cumprod"}
 _FUNCTIONS |= {"dot", "clip", "round", "ravel", "squeeze", "swapaxes", "take", "copy", "repeat"}
 _FUNCTIONS |= {"diagonal", "trace"}
-_MOST_SPELLED_OUT = 400  # entries
+MOST_SPELLED_OUT = 2500  # entries
 
 
 def _unrolling(call: str) -> Callable[..., Any]:
@@ -132,12 +132,12 @@ class Rolled(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
         unroll(self._rolling, self._length, call)
 
     def _spelled_out(self, call: str) -> Any:
-        """In a loop, a small one gives up its entries, so that the large ones can stay rolled.
+        """Beside a loop, a small one gives up its entries, so that the large ones can stay rolled.
 
         Neither array may then be written to, since the other would not follow.
         """
         if not (
-            self._rolling.open_turns and self.size <= _MOST_SPELLED_OUT and self._kind == FLOAT
+            self._rolling.rolled_loops and self.size <= MOST_SPELLED_OUT and self._kind == FLOAT
         ):
             self._unroll(call)
         flat, self._storage.root.is_frozen = self.flat_node(), True

@@ -56,7 +56,7 @@ def _need_width(arrays: Sequence[Any], shape: Sequence[int], is_product: bool = 
     if longest >= trace().shortest:
         need(size > largest and (second > FEW or size // longest > _WIDEST_ROW))
     elif trace().open_turns:
-        few = SMALL_MATRIX if second > 1 else FEW
+        few = min(SMALL_MATRIX if second > 1 else FEW, trace().most_unrolled)
         need(size >= WIDE or (largest if is_product else size) > few)
         need(second > 1 or not any(type(x) is Rolled for x in arrays))
     else:

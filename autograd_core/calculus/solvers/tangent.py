@@ -16,14 +16,12 @@ from ... import ops
 from ...backward import topological_order
 from ...support.observer import current_observer
 from ...support.origins import VALUE
-from ...tape.sweep import forward_sweep
-from ...tracing.edges import edges_between
 from ...tracing.recorder import Recorder
 from ...value import Value, next_serial
 from ..forms import flatten_long
 from ..graphs import as_new_node
+from ..products import tangents_of
 from ..vectors.leaves import cut_like, rebuilt, rolled_trace
-from ..vectors.linearisation import Linearisation
 from ..vectors.slopes import as_long_as
 
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, so that two paces seldom cancel
@@ -79,7 +77,7 @@ def with_tangents(
         seeds |= dict(
             zip(given, cut_like(rolling, rates, given) if rolling else rates, strict=True)
         )
-    found = iter(map(without_slope, _tangents(outputs, seeds, start)))
+    found = iter(map(without_slope, tangents_of(outputs, seeds, start, bool(recorder))))
     return results, [
         _as_array(form, [next(found) if isinstance(x, Value) else 0.0 for x in leaves], leaves)
         for leaves, form in parts
@@ -91,14 +89,6 @@ def without_slope(number: Any) -> Any:
     if not isinstance(number, Value):
         return number
     return ops.stop_gradient(number) if current_observer.get() else number._number
-
-
-def _tangents(outputs: list[Value], seeds: dict[Value, Any], start: int) -> list[Any]:
-    if rolling := rolled_trace():
-        return Linearisation(rolling, outputs, list(seeds)).tangents(seeds)
-    edges = edges_between(outputs, list(seeds), bool(current_observer.get()), start)
-    found = forward_sweep(seeds, filter(edges.get, edges), edges.__getitem__)
-    return [found.get(x, 0.0) for x in outputs]
 
 
 def _as_array(form: Any, numbers: list[Any], models: list[Any]) -> Any:

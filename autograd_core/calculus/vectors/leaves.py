@@ -37,7 +37,7 @@ def rebuilt(form: Form, leaves: Sequence[Number]) -> Any:
         return stand_in_of_flat(_joined(rolling, leaves), form.shape)
     parts: Any = form
     rest = iter(leaves)
-    return parts.holding([rebuilt(part, _take(rolling, rest, part)) for part in parts.parts])
+    return parts.holding([rebuilt(part, take(rolling, rest, part)) for part in parts.parts])
 
 
 def blocks_of(
@@ -48,7 +48,7 @@ def blocks_of(
         for its_name, part in named_parts(form, name):
             yield from blocks_of(rolling, part, leaves, its_name)
     elif size_of(form):
-        yield name, form, _take(rolling, leaves, form)
+        yield name, form, take(rolling, leaves, form)
 
 
 def with_constants_rolled(form: Form, leaves: list[Number]) -> list[Number]:
@@ -79,11 +79,11 @@ def cut_like(rolling: Rolling, leaves: list[Number], models: Sequence[Number]) -
     return list(pieces)
 
 
-def _take(rolling: Rolling, leaves: Iterator[Number], form: Form) -> list[Number]:
+def take(rolling: Rolling | None, leaves: Iterator[Number], form: Form) -> list[Number]:
     taken, left = [], size_of(form)
     while left:
         taken.append(leaf := next(leaves))
-        left -= rolling.length_of(leaf) or 1
+        left -= (rolling.length_of(leaf) if rolling else 1) or 1
     return taken
 
 

@@ -92,7 +92,9 @@ def row_type(array: Any) -> LeafType:
 
 def _is_worth_rolling(shape: tuple[int, ...], small: int = SMALL_MATRIX) -> bool:
     """Sooner than an argument is, since each single number in a body is compiled."""
-    if math.prod(shape) > (small if sum(n > 1 for n in shape) > 1 else FEW):
+    if math.prod(shape) > min(
+        small if sum(n > 1 for n in shape) > 1 else FEW, trace().most_unrolled
+    ):
         if trace().shortest == NEVER:
             raise NeedsCalls
         if rolls_by_size():

@@ -21,7 +21,8 @@ from ...rule import Primitive
 from ...support.observer import current_observer, nested
 from ...support.staleness import refuse_if_stale
 from ...tape.builder import Builder
-from ...tape.javascript import JavaScript, Number
+from ...tape.source.script import JavaScript
+from ...tape.source.writer import Number
 from ...tape.structure import Tape, serials_of
 from ...tape.sweep import reverse_sweep
 from ...tracing.checking.rehearsal import trace

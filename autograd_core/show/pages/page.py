@@ -19,6 +19,7 @@ from ..text import printable
 _PALETTE = ("POSITIVE", "NEGATIVE", "SPOILED", "INK", "FAINT", "PAPER", "HIGHLIGHT")
 # The scripts are modules, so that a linter can follow them. Inlined, they share one scope.
 _IMPORT = re.compile(r"^import .*;\n", re.MULTILINE)
+OPERATIONS = "autograd_core.tape.source/operations.js"
 
 
 def asset(name: str) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ...calculus.forms import Container, Form, Wrapped, names_of
 from ...calculus.forms.structures import flatten_variables
-from ...tape.javascript import Number, Variable
+from ...tape.source.writer import Number, Variable
 from ...value import Value, numbers_of
 from .. import captions
 from ..composites import CrossEntropy
@@ -24,7 +24,7 @@ from ..pictures.picture import INK
 from ..text import in_dot, number, printable
 from .live import LiveGraph
 from .moments import DIGITS
-from .page import Page, asset
+from .page import OPERATIONS, Page, asset
 
 MAX_INPUTS = 16
 _ROOM = 7  # characters for a number that changes. The page squeezes a longer one.
@@ -107,7 +107,7 @@ class Playground(Page):
     title = "Playground"
     styles = ("playground.css",)
     scripts = (
-        *("numbers.js", "operations.js", "picture.js", "viewport.js", "chart.js"),
+        *("numbers.js", OPERATIONS, "picture.js", "viewport.js", "chart.js"),
         *("playground-state.js", "playground-graph.js", "playground-plots.js", "playground.js"),
     )
 

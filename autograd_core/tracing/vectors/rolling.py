@@ -71,6 +71,7 @@ class Rolling(Recorder):
         *(
             "_loop_nodes",
             "has_wide_arrays",
+            "most_unrolled",
             "open_turns",
             "python_loops",
             "rolled_loops",
@@ -94,6 +95,9 @@ class Rolling(Recorder):
         self.open_turns: dict[int, Hashable] = {}
         self.turn_of: dict[int, int] = {}  # for each node that follows from a turn, the innermost
         self._loop_nodes: set[int] = set()
+        self.most_unrolled = (
+            NEVER  # of an array in a loop. One with much work on it may lower this.
+        )
 
     def take_stock(self) -> None:
         """NumPy does not consult us in `X.dot(p)`, nor about a plain array of objects."""

@@ -39,8 +39,7 @@ def test_dataclasses_and_lists_of_dicts_keep_theirs(wrap):
     assert found == [{"layer": Layer(7, 0)}, {"layer": Layer(0, 2)}]
     assert wrap(grad(lambda p: p.w**3))(Layer(Value(2.0))).w.data == 12
     assert list(names_of(flatten_variables([Layer([1])])[1], "x")) == ["x[0].w[0]", "x[0].b"]
-    with pytest.raises(TypeError, match="only grad"):
-        hessian(lambda p: p.w)(Layer(1))
+    assert hessian(lambda p: p.w**2 * p.b)(Layer(3, 5)) == Layer(Layer(10, 6), Layer(6, 0))
 
 
 def test_an_attribute_derived_from_the_fields_is_refused(wrap):

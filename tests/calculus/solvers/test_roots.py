@@ -11,7 +11,6 @@ import scipy.optimize
 from pytest import approx
 
 import autograd_core as ag
-import nn
 from autograd_core import EagerWarning, Value, grad, hessian, jacobian, jit, root
 from tests.models import Custom, assert_engines_agree, data
 
@@ -142,13 +141,6 @@ def test_it_is_one_node_that_draws_explains_and_pickles():
     assert ag.diagnose(s).ok
     for c2, s2 in (pickle.loads(pickle.dumps((c, s))), copy.deepcopy((c, s))):
         assert ag.gradients(ag.gradients(s2, c2, create_graph=True), c2) == -0.09375
-
-
-def test_a_page_says_that_it_cannot_search():
-    with pytest.raises(ValueError, match="root cannot run in a page"):
-        ag.playground(cubic, 2.0)
-    with pytest.raises(ValueError, match="root cannot run in a page"):
-        nn.playground(Custom(lambda m, x: cubic(m.w * x[0]), w=Value(1.0)), [[1.0]], [1.0])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 // The picture of `playground`: its numbers and colours, the chosen node, and that node's sum.
 
 import { factor, number } from "./numbers.js";
-import { op } from "./operations.js";
+import { op } from "../../../tape/source/web/operations.js";
 import { byId, clamp, element } from "./page.js";
 import { adopt, halo } from "./picture.js";
 import { edges, inputs, nodes, output, outputName, state } from "./playground-state.js";

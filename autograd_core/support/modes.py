@@ -1,4 +1,4 @@
-"""`fit` always trains and `predict` always evaluates, without editing any module."""
+"""`fit` always trains, and `predict` and `export` evaluate, without editing any module."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from autograd_core.support.per_thread import PerThread
+from .per_thread import PerThread
 
 
 @dataclass

@@ -1,5 +1,5 @@
 // The forward value of each row of the rule table, by IEEE's rules. Derivatives are not here:
-// Python writes them into the page from the table itself.
+// Python writes them into the source from the table itself.
 
 // erf(x) = 2/√π · exp(−x²) · Σ 2ⁿ x²ⁿ⁺¹ / (1·3···(2n+1)). No term is negative, so none cancel.
 function erfBySeries(x) {
@@ -32,9 +32,6 @@ export const op = {
   rint: (x) => (Math.abs(x % 1) === 0.5 ? 2 * Math.round(x / 2) : Math.round(x)),
   fmod: (a, b) => a % b,
   copysign: (x, y) => (y < 0 || Object.is(y, -0) ? -Math.abs(x) : Math.abs(x)),
-  neg: (x) => -x,
-  identity: (x) => x,
-  stop_gradient: (x) => x,
   chain: (a, b) => (a === 0 || b === 0 ? 0 : a * b),
   // JavaScript gives NaN for 1 ** NaN and (±1) ** ∞, where C gives 1.
   pow: (x, y) => (x === 1 || (x === -1 && Math.abs(y) === Infinity) ? 1 : x ** y),
@@ -50,7 +47,6 @@ export const op = {
   relu: (x) => (x <= 0 ? 0 : x),
   maximum: (a, b) => (a > b || Number.isNaN(a) ? a : b),
   minimum: (a, b) => (a < b || Number.isNaN(a) ? a : b),
-  peak: Math.max,
   where: (condition, a, b) => (condition !== 0 ? a : b),
   lt: (a, b) => Number(a < b),
   le: (a, b) => Number(a <= b),

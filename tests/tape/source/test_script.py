@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose
 import autograd_core as ag
 from autograd_core import Value
 from autograd_core.rule import TABLE
-from autograd_core.show.pages.page import asset
-from autograd_core.tape.javascript import JavaScript
+from autograd_core.show.pages.page import OPERATIONS, asset
+from autograd_core.tape.source.script import JavaScript
 from autograd_core.tracing.checking.rehearsal import trace
 
 NUMBERS = [0.0, -0.0, 0.3, -0.7, 1.0, -1.0, 2.0, -3.0, 25.0, 800.0, -800.0, math.inf, math.nan]
@@ -23,7 +23,7 @@ NUMBERS = [0.0, -0.0, 0.3, -0.7, 1.0, -1.0, 2.0, -3.0, 25.0, 800.0, -800.0, math
 def run(browser):
     """`run(f, points)` gives a row for each point: f's value, and then its slopes."""
     tab = browser.new_page()
-    tab.add_script_tag(content=asset("operations.js").replace("export ", ""))
+    tab.add_script_tag(content=asset(OPERATIONS).replace("export ", ""))
 
     def run(f, points):
         count = len(points[0])
@@ -60,6 +60,11 @@ def test_the_error_functions_which_javascript_lacks(run, name):
     points = np.linspace(-7, 26, 500).tolist()
     exact = [float(getattr(mpmath, name)(x)) for x in points]
     assert_allclose(run(TABLE[name], [[x] for x in points])[:, 0], exact, rtol=1e-13)
+
+
+def test_a_root_is_searched_for(run):
+    found = run(lambda a: ag.root(lambda x: x**3 + x - a, 1.0), [[2.0], [10.0]])
+    assert_allclose(found, [[1, 1 / 4], [2, 1 / 13]])
 
 
 def test_a_users_primitive_runs_if_it_is_written_with_our_functions(run):

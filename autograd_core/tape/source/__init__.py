@@ -1,0 +1,1 @@
+"""Writes a tape as C or JavaScript, for `export` and for the playgrounds."""
