@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ from ..support.limits import Limits
 from ..support.names import parameters_named
 from ..support.observer import report_escape
 from ..support.staleness import refuse_if_stale
+from ..tape.sweep import forward_sweep
 from ..value import Value
 from .composites import Composite
 from .shown import as_shown
@@ -26,9 +28,24 @@ class Graph:
 
     So its nodes may be stand-ins: `find` leads from the user's `Value` to one, and `original` back.
     A composite that has `wrt` inside it is shown in full.
+
+    `carried` has the derivative that the `mode` keeps at each node, and `word` is its name:
+    the "grad" ∂output/∂node, or the "tangent" ∂node/∂wrt.
     """
 
-    def __init__(self, output: Value, viewer: str, wrt: object = None) -> None:
+    def __init__(
+        self, output: Value, viewer: str, wrt: Value | str | None = None, mode: str = "reverse"
+    ) -> None:
+        if mode not in ("reverse", "forward"):
+            raise ValueError(f'mode must be "reverse" or "forward", got {mode!r}')
+        self.is_forward = mode == "forward"
+        if self.is_forward and wrt is None:
+            raise ValueError(
+                "forward mode carries the derivatives with respect to one input, so it needs wrt: "
+                f'{viewer}(y, wrt=x, mode="forward")'
+            )
+        _refuse_foreign(output, viewer)
+        _refuse_foreign(wrt, viewer)
         if not isinstance(output, Value):
             raise TypeError(
                 f"{viewer} needs one Value, such as a loss, got {type(output).__name__}"
@@ -48,6 +65,23 @@ class Graph:
         if reused := [self._shown[node] for node in inner if node in self._shown]:
             grads = adjoints(self.order)
             self.grads.update({node: grads[node] for node in reused})
+        self.wrt = None if wrt is None else self.find(wrt)
+        self.word, self.carried = "grad", self.grads
+        if self.is_forward and self.wrt is not None:
+            self.word, self.carried = "tangent", self.tangents(self.wrt)
+
+    def tangents(self, wrt: Value) -> dict[Value, float]:
+        """Each node's derivative with respect to `wrt`."""
+        moving = forward_sweep(
+            {wrt: 1.0}, self.order, lambda node: zip(node.inputs, node.partials, strict=True)
+        )
+        if self.doubt and math.isnan(self.grads.get(wrt, 0.0)):  # a 0 × ∞ that is not 0
+            moving[self.output] = math.nan
+        return {node: moving.get(node, 0.0) for node in self.order}
+
+    def refuse_unrelated_wrt(self) -> None:
+        if self.wrt is not None and self.wrt not in self.grads:
+            raise ValueError(f"wrt is {self.wrt!r}, which y does not depend on")
 
     def original(self, node: Value) -> Value:
         """The user's own `Value` for a node of `order`."""
@@ -108,6 +142,18 @@ class Graph:
                 name += "′"
             names[node] = name
         return names
+
+
+def _refuse_foreign(node: object, viewer: str) -> None:
+    """micrograd's node is called Value too, so the name alone would explain nothing."""
+    kind = type(node)
+    is_ours = isinstance(node, Value) or kind.__module__.startswith("autograd_core.")
+    if hasattr(kind, "backward") and not is_ours:
+        raise TypeError(
+            f"{viewer} got a {kind.__module__}.{kind.__name__}, which is another library's node. "
+            "It can read only graphs of autograd_core.Value: compute the same expression from "
+            "leaves such as autograd_core.Value(2.0, 'x')."
+        )
 
 
 def path_of(node: Value) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""`stepper` goes through the forward and backward passes one node at a time."""
+"""`stepper` goes through reverse or forward mode one node at a time."""
 
 from __future__ import annotations
 
@@ -55,9 +55,9 @@ class _Still(Drawing):
         node, rows = box.nodes[0], []
         for caption, shown, _ in self.contents.rows[box]:
             fill = "white"
-            if caption == "grad" and node in self.grads:
+            if caption == self.graph.word and node in self.grads:
                 shown, fill = number(self.grads[node]), tint(colour_of(self.grads[node]), 0.2)
-            elif caption == "grad" or (caption == "value" and node in self.pending):
+            elif caption == self.graph.word or (caption == "value" and node in self.pending):
                 shown = _UNKNOWN
             elif node in self.pending:
                 shown = re.sub(r"\d", _UNKNOWN, shown)
@@ -111,8 +111,9 @@ def _changes(before: minidom.Document, after: minidom.Document) -> dict[str, dic
 class Stepper(Player):
     """A self-contained page. It displays in Jupyter, and has `.save(path)` and `.frames`."""
 
-    def __init__(self, y: Value) -> None:
-        graph = Graph(y, "stepper")
+    def __init__(self, y: Value, wrt: Value | str | None, mode: str) -> None:
+        graph = Graph(y, "stepper", wrt, mode)
+        graph.refuse_unrelated_wrt()
         edges = sum(len(node.inputs) for node in graph.order)
         if len(graph.order) > MAX_NODES or edges > MAX_EDGES:
             raise ValueError(
@@ -137,7 +138,7 @@ class Stepper(Player):
                 start,
                 replace(start, direction="down"),
                 computed,
-                replace(computed, grads=graph.grads),
+                replace(computed, grads=graph.carried),
             ],
         )
         value_texts, grad_texts = _changes(wide, middle), _changes(middle, end)
@@ -145,20 +146,21 @@ class Stepper(Player):
         edge_ids = {arrow.edges[0]: f"e{i}" for i, arrow in enumerate(view.arrows)}
 
         def step(moment: Moment) -> Step:
-            if (node := moment.node) is None:
-                return Step(moment.title, moment.lines)
-            box, near = box_ids[node], [box_ids[x] for x in node.inputs]
-            arrows = [edge_ids[node, i] for i in range(len(node.inputs))]
-            lit = Step(moment.title, moment.lines, active=[box], near=near)
-            if moment.computes:
-                return replace(lit, forward=arrows, texts=value_texts[box], wake=[box, *arrows])
             grads = {text: x for n, x in moment.grads.items() for text in grad_texts[box_ids[n]]}
             texts = {text: number(x) for text, x in grads.items()}
-            sent = dict(zip(arrows, moment.sent, strict=False))
-            return replace(lit, backward=sent, texts=texts, signs=grads)
+            said = Step(moment.title, moment.lines, texts=texts, signs=grads)
+            if (node := moment.node) is None:
+                return said
+            box, near = box_ids[node], [box_ids[x] for x in node.inputs]
+            arrows = [edge_ids[node, i] for i in range(len(node.inputs))]
+            lit = replace(said, active=[box], near=near)
+            if moment.computes:
+                texts = texts | value_texts[box]
+                return replace(lit, forward=arrows, texts=texts, wake=[box, *arrows])
+            return replace(lit, backward=dict(zip(arrows, moment.sent, strict=False)))
 
         super().__init__(
-            "Forward and backward pass",
+            "Forward mode" if graph.is_forward else "Forward and backward pass",
             wide.toxml(),
             map(step, story),
             (still.picture for still in _stills(start, story)),
@@ -166,8 +168,11 @@ class Stepper(Player):
         )
 
 
-def stepper(y: Value) -> Stepper:
+def stepper(y: Value, wrt: Value | str | None = None, mode: str = "reverse") -> Stepper:
     """Play the forward and backward passes behind `y`, by button or arrow key.
+
+    wrt: a node, or its name. A last step then reads off ∂y/∂wrt.
+    mode: "forward" needs `wrt`, and plays one pass that carries each node's tangent, ∂node/∂wrt.
 
     >>> x = Value(3.0, "x")
     >>> print(stepper(x * x).frames[-1].caption)
@@ -176,4 +181,4 @@ def stepper(y: Value) -> Stepper:
     to x: upstream 1 × local 3 = 3
     x is a fork, so its paths sum: 3 + 3 = 6
     """
-    return Stepper(y)
+    return Stepper(y, wrt, mode)

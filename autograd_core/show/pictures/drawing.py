@@ -31,7 +31,9 @@ from .picture import (
 )
 
 _PARTS = ("data", "grad", "partials")
-_PART_OF_ROW = {"value": "data", "grad": "grad", "max |grad|": "grad"}
+_PART_OF_ROW = {"value": "data"} | dict.fromkeys(
+    ["grad", "max |grad|", "tangent", "max |tangent|"], "grad"
+)
 _SIGNS = {"add": "+", "sub": "−", "mul": "×", "div": "÷", "total": "Σ", "dot": "Σ"}
 _MOST_ARROW_LABELS = 100
 _LONGEST_ARROW = 4  # in ranks
@@ -73,7 +75,7 @@ class Drawing:
     blank: Collection[str] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
-        self.largest_grad = _largest(self.graph.grads[box.nodes[0]] for box in self.singles())
+        self.largest_grad = _largest(self.graph.carried[box.nodes[0]] for box in self.singles())
         self.largest_partial = _largest(x.slope for x in self.view.arrows if x.slope is not None)
         # With no labels inside, `explain` speaks of v1, v2 and so on: show which nodes those are.
         self.names_every_node = len(self.singles()) == len(self.graph.order) and not any(
@@ -118,7 +120,9 @@ class Drawing:
 
     def legend(self) -> str:
         parts = []
-        if "grad" in self.show:
+        if "grad" in self.show and self.graph.is_forward and self.graph.wrt is not None:
+            parts.append(f"tangent = ∂node/∂{in_dot(self.graph.names[self.graph.wrt])}")
+        elif "grad" in self.show:
             name = self.graph.names[output := self.graph.output]
             title = next(box.title for box in self.view.boxes if output in box.outputs)
             if title not in (None, name):
@@ -161,13 +165,14 @@ class Drawing:
             rows += [(caption, numbers, "white") for caption, numbers in details]
             rows.append(("value", number(outputs[0]._number, self.digits), "white"))
         if "grad" in self.show and len(outputs) == 1:
-            grad = self.graph.grads[outputs[0]]
+            grad = self.graph.carried[outputs[0]]
             shade = tint(colour_of(grad), 0.1 + 0.4 * strength(grad, self.largest_grad))
-            rows.append(("grad", number(grad, self.digits), shade))
+            rows.append((self.graph.word, number(grad, self.digits), shade))
         elif "grad" in self.show:
-            sizes = [abs(self.graph.grads[node]) for node in outputs]
+            sizes = [abs(self.graph.carried[node]) for node in outputs]
             largest = math.nan if any(map(math.isnan, sizes)) else max(sizes)
-            rows.append(("max |grad|", number(largest, self.digits), tint(FAINT, 0.12)))
+            caption = f"max |{self.graph.word}|"
+            rows.append((caption, number(largest, self.digits), tint(FAINT, 0.12)))
         return rows
 
     def is_lit(self, box: Box) -> bool:
@@ -242,8 +247,10 @@ class Drawing:
         return f"<{frameless(f'<TR>{cell}</TR>{_CLEARANCE}')}>"
 
 
-def _parts(argument: str, words: Collection[str]) -> tuple[str, ...]:
+def _parts(argument: str, words: Collection[str], mode: str) -> tuple[str, ...]:
     parts = tuple(words) if isinstance(words, Iterable) and not isinstance(words, str) else (words,)
+    if mode == "forward":
+        parts = tuple("grad" if part == "tangent" else part for part in parts)
     if not all(part in _PARTS for part in parts):
         raise ValueError(f"{argument} may hold only {_PARTS}, got {words!r}")
     return tuple(map(str, parts))
@@ -263,6 +270,7 @@ def draw(
     digits: int = 4,
     direction: str | None = None,
     blank: Collection[str] = (),
+    mode: str = "reverse",
 ) -> Picture:
     """A picture of the graph behind `y`. It displays in Jupyter, and has `.save(path)`.
 
@@ -273,21 +281,22 @@ def draw(
     direction: "right" or "down". By default, whichever suits a 16:9 slide.
     blank: any of the words of `show`, to leave as empty boxes. The leaves keep their values. The
         same call without `blank` is the key, in the same layout.
+    mode: "reverse" shows each node's grad, ∂y/∂node. "forward" needs `wrt`, and shows each node's
+        tangent, ∂node/∂wrt, in its place. `show` and `blank` then take "tangent" for "grad".
 
     >>> "<svg" in draw(Value(2.0, "x").tanh()).svg
     True
     """
     check_digits(digits)
-    blank = _parts("blank", blank)
-    show = _parts("show", show) + blank
+    blank = _parts("blank", blank, mode)
+    show = _parts("show", show, mode) + blank
     if depth is not None and (type(depth) is not int or depth < 0):
         raise ValueError(f"depth must be None or a whole number from 0, got {depth!r}")
     if direction not in (None, *_RANKDIRS):
         raise ValueError(f'direction must be "right", "down" or None, got {direction!r}')
-    graph = Graph(y, "draw", wrt)
-    target = None if wrt is None else graph.find(wrt)
-    if target is not None and target not in graph.grads:
-        raise ValueError(f"wrt is {target!r}, which y does not depend on")
+    graph = Graph(y, "draw", wrt, mode)
+    graph.refuse_unrelated_wrt()
+    target = graph.wrt
     lit = () if target is None else graph.downstream_of([target])
     drawing = Drawing(graph, choose_view(graph, depth, target), show, digits, lit, blank=blank)
     if direction is None:

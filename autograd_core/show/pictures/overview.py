@@ -80,11 +80,8 @@ def _with_one_loss(graph: Graph, keys: Keys, pinned: set[Value]) -> Keys:
 
 def _paths_from(graph: Graph, target: Value) -> View:
     """Only the chain rule from `target`. A crowded column keeps the nodes that carry most of it."""
-    slopes = {target: 1.0}  # of each node, with respect to the target
-    for node in graph.order:
-        pairs = zip(node.inputs, node.partials, strict=True)
-        if terms := [chain.forward(slopes[x], partial) for x, partial in pairs if x in slopes]:
-            slopes[node] = sum(terms)
+    reached = graph.downstream_of([target])
+    slopes = {node: slope for node, slope in graph.tangents(target).items() if node in reached}
     keys = dict(_with_one_loss(graph, {node: id(node) for node in slopes}, {target}))
     ranks, columns = ranks_of(keys), defaultdict(list)
     for node in sorted(slopes, key=lambda x: -abs(chain.forward(slopes[x], graph.grads[x]))):

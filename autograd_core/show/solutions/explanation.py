@@ -19,7 +19,7 @@ from ..graph import Graph
 from ..text import check_digits, counted, number
 from . import documents
 from .paths import Link, Routes
-from .solution import Factor, Gradient, by_nodes, by_paths, unrelated
+from .solution import Carried, Derivative, Factor, by_nodes, by_paths, unrelated
 from .typesetting import Equalities, Math, Section, as_html, as_latex_rows, as_text
 
 MOST_PATHS = 12
@@ -63,11 +63,13 @@ def _which_operand(link: Link) -> str:
 class Explanation:
     """`value` is the derivative: the products of `paths`, plus `remainder` for those not listed."""
 
-    def __init__(self, y: Value, wrt: Value | str, digits: int, by: str = "paths") -> None:
+    def __init__(self, y: Value, wrt: Value | str, digits: int, by: str | None, mode: str) -> None:
         check_digits(digits)
+        if by is None:
+            by = "nodes" if mode == "forward" else "paths"
         if by not in ("paths", "nodes"):
             raise ValueError(f'by must be "paths" or "nodes", got {by!r}')
-        self._graph, self._digits = Graph(y, "explain", wrt), digits
+        self._graph, self._digits = Graph(y, "explain", wrt, mode), digits
         self._target = self._graph.find(wrt)
         self._routes = Routes(self._graph, self._target)
         self.value = self._graph.grads.get(self._target, 0.0)
@@ -116,10 +118,11 @@ class Explanation:
         if not listed:
             return unrelated(derivative, self._givens(_MOST_GIVENS))
         if by == "nodes":
-            runs, skipped = self._gradients()
-            return by_nodes(derivative[0], self._givens(None), runs, skipped, self._digits)
+            runs, skipped = self._sweep()
+            start = derivative[1] if self._graph.is_forward else derivative[0]
+            return by_nodes(start, self._givens(None), runs, skipped, self._digits)
         paths = [
-            (self._factors(links), path.product)
+            (self._factors(links)[:: -1 if self._graph.is_forward else 1], path.product)
             for links, path in zip(listed, self.paths, strict=True)
         ]
         givens, rest = self._givens(_MOST_GIVENS), (self.n_paths - len(listed), self.remainder)
@@ -149,30 +152,45 @@ class Explanation:
                 equations.append(Equalities(Math.words(letter + whose), [[shown]]))
         return Section("where", equations, is_aside=True)
 
-    def _gradients(self) -> tuple[list[list[Gradient]], int]:
-        """Each stop's gradient, in backward order; and how many are left out of the middle."""
-        uses, grads = self._routes.uses, self._graph.grads
+    def _sweep(self) -> tuple[list[list[Carried]], int]:
+        """What each stop carries, in the mode's order; and how many are left out of the middle."""
+        graph, is_forward = self._graph, self._graph.is_forward
+        start = self._target if is_forward else graph.output
+        arrivals = self._routes.links if is_forward else self._routes.uses
+
+        def derivative(node: Value) -> Derivative:
+            above, below = (node, start) if is_forward else (start, node)
+            return self._name(above), self._name(below)
+
+        def sender(link: Link) -> Value:
+            return link.lower if is_forward else link.upper
 
         def share(link: Link) -> float:
-            return _product([grads[link.upper], link.slope])
+            return _product([graph.carried[sender(link)], link.slope])
 
-        def gradient(node: Value) -> Gradient:
-            links, rest = uses[node], []
+        def term(link: Link, is_one_of_many: bool) -> list[Factor]:
+            if (node := sender(link)) is start:
+                return [self._factor(link, is_one_of_many)]
+            local, known = self._factor(link), Factor(derivative(node), None, graph.carried[node])
+            return [local, known] if is_forward else [known, local]
+
+        def summed(node: Value) -> Carried:
+            links, rest = arrivals[node], []
             if len(links) > _MOST_TERMS:
                 links = sorted(links, key=lambda link: -abs(share(link)))
                 links, rest = links[: _MOST_TERMS - 1], links[_MOST_TERMS - 1 :]
-            terms = [(grads[link.upper], self._factor(link)) for link in links]
-            return Gradient(self._name(node), grads[node], terms, len(rest), sum(map(share, rest)))
+            terms = [term(link, len(links) > 1) for link in links]
+            remainder = sum(map(share, rest))
+            return Carried(derivative(node), graph.carried[node], terms, len(rest), remainder)
 
-        nodes = sorted(uses, key=lambda node: -node._serial)
+        nodes = sorted(arrivals.keys() - {start}, key=lambda x: x._serial, reverse=not is_forward)
         skipped, half = max(0, len(nodes) - _MOST_NODES), _MOST_NODES // 2
         runs = [nodes[:half], nodes[-half:]] if skipped else [nodes]
-        return [list(map(gradient, run)) for run in runs], skipped
+        return [list(map(summed, run)) for run in runs], skipped
 
-    def _factor(self, link: Link) -> Factor:
-        which = _which_operand(link)
-        if link.upper is self._graph.output and len(self._routes.uses[link.lower]) > 1:
-            which = which or "[direct]"  # else one symbol would be both a term and the whole sum
+    def _factor(self, link: Link, is_part: bool = False) -> Factor:
+        """`is_part` if the same symbol also stands for a sum, of which this is only one term."""
+        which = _which_operand(link) or "[direct]" * is_part
         before = set(self._mentioned)
         formula = self._formula(link)
         used = {x for x in self._mentioned - before if self._name(x) in formula.text}
@@ -191,7 +209,10 @@ class Explanation:
         return in_letters(text) if text else None
 
     def _factors(self, links: list[Link]) -> list[Factor]:
-        factor = self._factor
+        def factor(link: Link) -> Factor:
+            is_fork = len(self._routes.uses[link.lower]) > 1
+            return self._factor(link, is_fork and link.upper is self._graph.output)
+
         if len(links) <= _MOST_FACTORS:
             return list(map(factor, links))
         head, middle, tail = links[:3], links[3:-3], links[-3:]
@@ -258,16 +279,21 @@ class Explanation:
         return local_derivatives(node, [position], self._spelled_out, self._digits)[0]
 
 
-def explain(y: Value, wrt: Value | str, digits: int = 4, by: str = "paths") -> Explanation:
+def explain(
+    y: Value, wrt: Value | str, digits: int = 4, by: str | None = None, mode: str = "reverse"
+) -> Explanation:
     """The chain rule for ∂y/∂wrt: in symbols, then each factor's formula, then in numbers.
 
     `wrt` is any node, its label, or its name in `named_parameters()`. A factor runs from one
     labelled node to the next, or along each edge if no interior node is labelled. `by="nodes"` is
     backpropagation's own order: each node's gradient once, as a sum over the nodes that use it.
 
+    `mode="forward"` starts from `wrt`, and gives each node's tangent, ∂node/∂wrt, as a sum over its
+    inputs. By default, reverse mode goes by "paths" and forward mode by "nodes".
+
     >>> import math
     >>> x = Value(2.0, "x")
     >>> explain((3 * x).sin(), x).paths[0].factors == (math.cos(6.0), 3.0)
     True
     """
-    return Explanation(y, wrt, digits, by)
+    return Explanation(y, wrt, digits, by, mode)

@@ -16,18 +16,22 @@ _MOST_PATHS_IN_SYMBOLS = 3
 @dataclass(frozen=True)
 class Factor:
     derivative: Derivative
-    formula: Formula
+    formula: Formula | None  # None if an earlier line has worked it out
     value: float
     letters: Formula | None = None  # as a textbook has it, such as p₀ − y₀
 
 
 @dataclass(frozen=True)
-class Gradient:
-    """One node's gradient: a sum over its users, of their gradient times a local derivative."""
+class Carried:
+    """A node's gradient, summed over its users; or its tangent, summed over its inputs.
 
-    name: str
+    Each term is a product, of a local derivative and what the neighbour carries, unless that is
+    the 1 from which the sweep starts.
+    """
+
+    derivative: Derivative
     value: float
-    terms: Sequence[tuple[float, Factor]]
+    terms: Sequence[Sequence[Factor]]
     unlisted: int
     remainder: float
 
@@ -37,7 +41,8 @@ def _numbers(x: float, digits: int) -> list[Math]:
 
 
 def _is_a_number(shown: Factor, digits: int) -> bool:
-    return shown.formula.text.replace("−", "-") == number(shown.value, digits)
+    formula = shown.formula
+    return formula is None or formula.text.replace("−", "-") == number(shown.value, digits)
 
 
 def _worked_out(shown: Factor, digits: int) -> Equalities:
@@ -98,36 +103,35 @@ def by_paths(
 
 
 def by_nodes(
-    output: str, givens: Section, runs: Sequence[Sequence[Gradient]], skipped: int, digits: int
+    start: str, givens: Section, runs: Sequence[Sequence[Carried]], skipped: int, digits: int
 ) -> list[Section]:
-    """`runs` are the gradients in backward order, with `skipped` nodes between one and the next."""
-    seed = Equalities(Math.derivative(output, output), [[Math.numbers("1")]])
-    first, *later = [[_summed(output, gradient, digits) for gradient in run] for run in runs]
+    """`runs` are in the order of the sweep from `start`, with `skipped` nodes between them."""
+    seed = Equalities(Math.derivative(start, start), [[Math.numbers("1")]])
+    first, *later = [[_summed(carried, digits) for carried in run] for run in runs]
     gap = f"… and so on, through {counted(skipped, 'more node')} …"
     blocks = [Section("", first or [seed]), *[Section("", run, note=gap) for run in later]]
     return [_opening(givens), *blocks]
 
 
-def _summed(output: str, gradient: Gradient, digits: int) -> Equalities:
-    (_, first), *others = gradient.terms
-    if first.derivative[0] == output and not others:
-        whole = Math.derivative(output, gradient.name)
-        return Equalities(whole, _worked_out(first, digits).steps)
-    symbols, formulas, numbers = [], [], []
-    for upstream, shown in gradient.terms:
-        is_direct = shown.derivative[0] == output
-        before = [] if is_direct else [Math.derivative(output, shown.derivative[0])]
-        symbols.append(product([*before, Math.derivative(*shown.derivative)]))
-        formula = shown.letters if shown.letters is not None else shown.formula
-        formulas.append(product([*before, Math.of(_bracketed(formula))]))
-        numbers.append(_times([upstream, shown.value][is_direct:], digits))
-    if gradient.unlisted:
-        symbols.append(Math.words(f"… ({counted(gradient.unlisted, 'more term')})"))
+def _summed(carried: Carried, digits: int) -> Equalities:
+    whole, terms = Math.derivative(*carried.derivative), carried.terms
+    if len(terms) == len(terms[0]) == 1:
+        return Equalities(whole, _worked_out(terms[0][0], digits).steps)
+    symbols = [product(Math.derivative(*x.derivative) for x in term) for term in terms]
+    formulas = [product(map(_written, term)) for term in terms]
+    numbers = [_times([x.value for x in term], digits) for term in terms]
+    if carried.unlisted:
+        symbols.append(Math.words(f"… ({counted(carried.unlisted, 'more term')})"))
         formulas.append(Math.numbers("…"))
-        numbers.append(_times([gradient.remainder], digits))
-    says_more = not all(_is_a_number(shown, digits) for _, shown in gradient.terms)
-    steps = [symbols, *[formulas] * says_more, numbers, _numbers(gradient.value, digits)]
-    return Equalities(Math.derivative(output, gradient.name), steps)
+        numbers.append(_times([carried.remainder], digits))
+    says_more = not all(_is_a_number(x, digits) for term in terms for x in term)
+    steps = [symbols, *[formulas] * says_more, numbers, _numbers(carried.value, digits)]
+    return Equalities(whole, steps)
+
+
+def _written(shown: Factor) -> Math:
+    formula = shown.letters if shown.letters is not None else shown.formula
+    return Math.derivative(*shown.derivative) if formula is None else Math.of(_bracketed(formula))
 
 
 def _bracketed(formula: Formula) -> Formula:
