@@ -79,9 +79,11 @@ if TYPE_CHECKING:
     from .show.pages.playground import playground
     from .show.pages.stepping import stepper
     from .show.pictures.drawing import draw
+    from .show.solutions.engines import check_engine
     from .show.solutions.explanation import explain
     from .show.solutions.marking import mark
 _ON_FIRST_USE = {
+    "check_engine": ".show.solutions.engines",
     "check_grad": ".calculus.checking.check",
     "integrate": ".integrate",
     "jit": ".compiling.compiled",
@@ -115,6 +117,7 @@ __all__ = [
     "atan",
     "atan2",
     "betaln",
+    "check_engine",
     "check_grad",
     "cos",
     "cosh",

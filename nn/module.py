@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence, Set
+from importlib import import_module
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -148,6 +149,10 @@ class Module(Labelled):
 
     def _parameter_at(self, name: str) -> Value | None:
         return _follow(self, name)
+
+    def _names_in_diagram(self, order: Sequence[Value]) -> dict[Value, str]:
+        names: Any = import_module("nn.show.names")  # late, since that builds on this file
+        return dict(names.names_of_nodes(self, order))
 
     def zero_grad(self) -> None:
         report_zero_grad(parameters := self.parameters())

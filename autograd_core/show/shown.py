@@ -42,7 +42,7 @@ def as_shown(real: list[Value], pinned: object) -> tuple[dict[Value, Value], set
         if twin is node and (
             node._rule is ops.chain or any(shown[x] is not x for x in node.inputs)
         ):
-            twin = _twin(Value, node, _PRODUCT if node._rule is ops.chain else node._rule)
+            twin = twin_of(Value, node, _PRODUCT if node._rule is ops.chain else node._rule)
         if twin is not node:
             rewired = [shown[x] if isinstance(x, Value) else x for x in twin._operands]
             twin._edges = _edges(rewired, twin.partials)
@@ -88,7 +88,7 @@ def _composite(
     partials = [slopes[x] if isinstance(x, Value) else 0.0 for x in operands]
     # A rule for this one point, which gives what the real graph computed.
     rule = Primitive(kind.name, lambda *_: result._number, (), variadic=lambda _: partials)
-    node = _twin(kind, result, rule)
+    node = twin_of(kind, result, rule)
     node.index, node._edges = index, _edges(operands, ())
     if len(slopes) < len(inputs):  # an input is given twice, and the sweep has only the sum
         numbers = node._operand_numbers
@@ -107,7 +107,7 @@ def _slopes(inside: list[Value], inputs: list[Value]) -> dict[Value, float]:
     return {x: slopes.get(x, 0.0) for x in inputs}
 
 
-def _twin(kind: type[Kind], node: Value, rule: Primitive | None) -> Kind:
+def twin_of(kind: type[Kind], node: Value, rule: Primitive | None) -> Kind:
     twin = object.__new__(kind)
     twin._number, twin.grad, twin.label = node._number, node.grad, node.label
     twin._rule, twin._serial = rule, node._serial

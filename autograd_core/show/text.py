@@ -62,4 +62,8 @@ def in_dot(text: str) -> str:
     ]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES - 1 :] = ["…"]
-    return "<BR/>".join(html.escape(line).replace("\\", "\\\\") or " " for line in lines or [""])
+    return "<BR/>".join(in_one_line_of_dot(line) or " " for line in lines or [""])
+
+
+def in_one_line_of_dot(text: str) -> str:
+    return html.escape(printable(text)).replace("\\", "\\\\")

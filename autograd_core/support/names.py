@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Protocol
 from weakref import WeakValueDictionary
 
@@ -14,6 +14,8 @@ class Model(Protocol):
     _path: str | None
 
     def _parameter_at(self, name: str) -> Value | None: ...
+
+    def _names_in_diagram(self, order: Sequence[Value]) -> dict[Value, str]: ...
 
 
 MODELS: WeakValueDictionary[int, Model] = WeakValueDictionary()  # by id: a model may be unhashable
@@ -31,3 +33,9 @@ def parameters_named(name: str, among: Container[Value]) -> list[Value]:
             depths[weight] = min(depth, depths.get(weight, depth))
     outermost = min(depths.values(), default=0)
     return [weight for weight, depth in depths.items() if depth == outermost]
+
+
+def names_in_diagram(order: Sequence[Value]) -> dict[Value, str]:
+    """What `nn.draw` calls the nodes of a graph, if a whole network made them."""
+    models = [model for model in list(MODELS.values()) if not model._path]
+    return max((model._names_in_diagram(order) for model in models), key=len, default={})

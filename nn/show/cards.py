@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from autograd_core.show.pictures.picture import HIGHLIGHT, INK, Picture, new_digraph
+from autograd_core.show.pictures.picture import FAINT, HIGHLIGHT, INK, Picture, new_digraph
 from autograd_core.show.text import printable
 
 Point = tuple[float, float]  # y grows downwards
@@ -25,6 +25,7 @@ class Cell(NamedTuple):
     text: str
     colour: str = INK
     later: str = ""  # what will take the text's place
+    is_blank: bool = False  # a box to write in, which takes the room that the text would
 
     @property
     def width(self) -> float:
@@ -76,6 +77,7 @@ class Stack:
             cells = [cell for card in cards for cell in card.cells]
             labels = max([width_of(cell.label) for cell in cells], default=0.0)
             numbers = max([cell.width for cell in cells], default=0.0)
+            self.widths = [numbers]
             width = max(name_width * _NAME_SIZE / FONT_SIZE, labels + PAD + numbers)
             self.height = max(len(card.cells) + bool(card.name) for card in cards) * ROW + PAD
         self.width = max(width + 2 * PAD, 36.0)
@@ -124,9 +126,13 @@ class Canvas:
         middle, label = (at[0] - side * width / 2, at[1]), _label(_fitted(text), side)
         self._node(middle, label, (width, 2 * ROW), shape="plaintext", **style)
 
-    def _number(self, at: Point, cell: Cell) -> None:
+    def _number(self, at: Point, cell: Cell, room: float) -> None:
         self.cells[cell.id] = cell
-        self._aligned(at, cell.text, 1, cell.width, fontcolor=cell.colour, id=cell.id)
+        if cell.is_blank:
+            look = {"shape": "box", "style": "filled", "fillcolor": "white", "color": FAINT}
+            self._node((at[0] - room / 2, at[1]), "", (room, ROW - 2), id=cell.id, **look)
+        else:
+            self._aligned(at, cell.text, 1, cell.width, fontcolor=cell.colour, id=cell.id)
 
     def card(self, card: Card, stack: Stack, left: float, y: float) -> None:
         """`y` is the height of its middle."""
@@ -136,7 +142,7 @@ class Canvas:
         if stack.is_flat and card.cells:
             self._aligned((left + PAD, y), card.name, -1)
             for k, cell in enumerate(card.cells):
-                self._number((right - sum(stack.widths[k + 1 :]), y), cell)
+                self._number((right - sum(stack.widths[k + 1 :]), y), cell, stack.widths[k] - PAD)
             return
         y -= (len(card.cells) + bool(card.name) - 1) * ROW / 2
         if card.name:
@@ -145,7 +151,7 @@ class Canvas:
         for k, cell in enumerate(card.cells):
             colour = GREY if k or card.name else INK  # else the first label is the card's name
             self._aligned((left + PAD, y + k * ROW), cell.label, -1, fontcolor=colour)
-            self._number((right, y + k * ROW), cell)
+            self._number((right, y + k * ROW), cell, stack.widths[0])
 
     def headings(self, stack: Stack, left: float, y: float) -> None:
         for k, heading in enumerate(stack.headings if stack.is_flat else []):

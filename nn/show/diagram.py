@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from autograd_core import Value
+from autograd_core.show.graph import Graph
+from autograd_core.show.pictures.drawing import parts_named
+from autograd_core.show.pictures.givens import TOO_LARGE, formula_of
 from autograd_core.show.pictures.picture import (
     FAINT,
     INK,
@@ -18,7 +21,7 @@ from autograd_core.show.pictures.picture import (
     strength,
     tint,
 )
-from autograd_core.show.text import counted, number
+from autograd_core.show.text import counted, in_one_line_of_dot, number
 from autograd_core.support.modes import in_mode
 
 from ..layers import activation_name
@@ -32,6 +35,8 @@ _MOST_UNITS, _MOST_LAYERS = 10, 4  # beyond these, the middle ones are left out
 _MOST_TALL_UNITS = 5  # in a column; more get one line each
 _MOST_TALL_WEIGHTS, _MOST_WEIGHTS, _MOST_NUMBERED_LAYERS = 6, 25, 3  # into a column, with biases
 _GAP, _WIDE_GAP, _STUB = 70.0, 140.0, 26.0  # lengths of lines
+_DEFINITIONS = {"sigmoid": "sigmoid(t) = 1 / (1 + exp(−t))", "relu": "relu(t) = max(t, 0)"}
+_ROOM_TO_WRITE = "-0.0000"
 _NEURON_FILL = "#E9ECF0"
 _LOSS_NAMES = dict.fromkeys(
     ["binary_cross_entropy", "binary_cross_entropy_with_logits"], "cross entropy"
@@ -57,6 +62,31 @@ def _legend(has_gradients: bool) -> str:
     return "   ".join(f'<FONT COLOR="{colour}">{text}</FONT>' for colour, text in parts.items())
 
 
+def _formulas(sample: Sample) -> str:
+    """In place of the legend, on a worksheet: how each number is made."""
+    lines = [
+        "Fill in the empty boxes. For each neuron, in = Σ (w · the x or out that it comes from) + b."
+    ]
+    for column in range(1, len(sample.outs)):
+        units: dict[str, list[str]] = {}
+        for i, (total, out) in enumerate(
+            zip(sample.sums[column], sample.outs[column], strict=True)
+        ):
+            units.setdefault(_written(out, {total: "in"}), []).append(sample.names.unit(column, i))
+        lines += [f"{', '.join(names)}: out = {formula}" for formula, names in units.items()]
+    lines += [text for name, text in _DEFINITIONS.items() if f"= {name}(" in "".join(lines)]
+    lines[1:] = ["      ".join(lines[1:])]
+    if sample.loss is not None:
+        outs = {x: sample.names.unit(column, i) + ".out" for i, x in enumerate(sample.outs[-1])}
+        lines.append(f"E = {_written(sample.loss, outs)}")
+    return "<BR/>".join(map(in_one_line_of_dot, lines))
+
+
+def _written(node: Value, names: dict[Value, str]) -> str:
+    graph = Graph(node, "nn.draw")
+    return formula_of(graph.output, {graph.find(x): name for x, name in names.items()})
+
+
 class _CardColumn(NamedTuple):
     cards: list[Card]
     stack: Stack
@@ -72,8 +102,15 @@ class Diagram:
     `units` has the indices that are shown in each column that is shown.
     """
 
-    def __init__(self, names: Names, sample: Sample | None, later: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        names: Names,
+        sample: Sample | None,
+        later: Mapping[str, str],
+        blank: Collection[str] = (),
+    ) -> None:
         """`later` has texts that some cells must have room for, by their ids."""
+        self._blank = blank
         self.names, self.sample, self.layers = names, sample, names.layers
         self.has_loss = sample is not None and sample.loss is not None
         self.sizes = [len(self.layers[0][0].w), *map(len, self.layers)]
@@ -89,7 +126,10 @@ class Diagram:
         self._has_flat_units = not self.is_numbered and max(self.sizes[1:]) > _MOST_TALL_UNITS
         weights = [w.data for layer in self.layers for neuron in layer for w in neuron.w]
         self._largest = max(map(abs, filter(math.isfinite, weights)), default=0.0)
-        self._later, self.canvas = later, Canvas(_legend(self.has_loss))
+        if blank and not self.is_numbered:
+            raise ValueError(TOO_LARGE)
+        legend = _formulas(sample) if sample and blank else _legend(self.has_loss)
+        self._later, self.canvas = later, Canvas(legend)
         self._lay_out()
 
     def _shown(self, column: int) -> list[int]:
@@ -102,7 +142,10 @@ class Diagram:
 
     def _cell(self, id: str, label: str, x: float, is_gradient: bool = False) -> Cell:
         colour = colour_of(x) if is_gradient else INK
-        return Cell(id, label, number(x), colour, self._later.get(id, ""))
+        is_given = id.startswith(("w-", "target-", "out-0-"))
+        is_blank = not is_given and ("grad" if is_gradient else "data") in self._blank
+        room = self._later.get(id, "" if is_given else _ROOM_TO_WRITE)
+        return Cell(id, label, number(x), colour, room, is_blank)
 
     def _unit_card(self, column: int, i: int) -> Card:
         cells, sample = [], self.sample
@@ -243,15 +286,20 @@ class Diagram:
 
 
 @in_mode(False)
-def draw(model: Module, x: Any = None, target: Any = None, loss: Loss = mse) -> Picture:
+def draw(
+    model: Module, x: Any = None, target: Any = None, loss: Loss = mse, blank: Collection[str] = ()
+) -> Picture:
     """The network, with a line for each weight: its colour is the sign and its width the size.
 
     With one sample `x`, each neuron shows its sum `in` and its activation `out`. With a `target`
     too, it shows the loss `E`, the errors and each weight's gradient. A larger network shows less.
+    `blank` makes it a worksheet, with empty boxes for the "data", the "grad" or both.
     """
+    if "grad" in (blank := parts_named("blank", blank)) and target is None:
+        raise ValueError('blank="grad" needs a loss to take gradients of: pass x and a target')
     if x is None:
-        if target is not None:
-            raise ValueError("a target needs the sample that it belongs to: pass x too")
+        if target is not None or blank:
+            raise ValueError("a target or a blank needs the sample that it belongs to: pass x too")
         return Diagram(Names(layers_of(model, "nn.draw")), None, {}).canvas.picture()
     sample = Sample(model, x, target, loss, "nn.draw")
-    return Diagram(sample.names, sample, {}).canvas.picture()
+    return Diagram(sample.names, sample, {}, blank).canvas.picture()

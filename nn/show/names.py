@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autograd_core import Value
@@ -67,6 +68,26 @@ class Names:
 
     def _superscript(self, column: int) -> str:
         return f"⁽{str(column).translate(_ABOVE)}⁾" if len(self.layers) > 1 else ""
+
+
+def names_of_nodes(model: Module, order: Sequence[Value]) -> dict[Value, str]:
+    """The diagram's names, for the graph of one sample's loss. Empty if `model` did not make it."""
+    layers = layers_of(model, "mark") if isinstance(model, Neuron | Layer | MLP) else []
+    sums = {x._operands[-1]: x for x in order if x.op == "dot"}  # by their biases
+    if not layers or any(neuron.b not in sums for layer in layers for neuron in layer):
+        return {}
+    has_logits = order[-1].op == "cross_entropy"
+    names, found = Names(layers, (), has_logits), {order[-1]: "E"}
+    outs = {x.label: x for x in order}
+    for column, layer in enumerate(layers, 1):
+        for i, neuron in enumerate(layer):
+            unit = names.unit(column, i)
+            found[sums[neuron.b]] = f"{unit}.in"
+            found[outs.get(neuron._node_labels[1], sums[neuron.b])] = f"{unit}.out"
+            found |= {w: names.weight(column, i, j) for j, w in enumerate([*neuron.w, neuron.b])}
+    for j, x in enumerate(sums[layers[0][0].b]._operands[len(layers[0][0].w) : -1]):
+        found |= {x: x.label or names.unit(0, j)} if isinstance(x, Value) else {}
+    return found
 
 
 def _users_label(weight: Value, ours: str) -> str | None:

@@ -12,9 +12,10 @@ from functools import cached_property
 from ...value import Value
 from .. import captions
 from ..graph import Graph
-from ..text import check_digits, counted, in_dot, number
+from ..text import check_digits, counted, in_dot, in_one_line_of_dot, number
 from .cells import NUMBER_SIZE, font, frameless, room_for, room_for_bold, space_to_write
 from .folding import Arrow, Box, View
+from .givens import givens
 from .overview import choose_view
 from .picture import (
     FAINT,
@@ -29,6 +30,7 @@ from .picture import (
     strength,
     tint,
 )
+from .unrolled import Attributes, Unrolled
 
 _PARTS = ("data", "grad", "partials")
 _PART_OF_ROW = {"value": "data"} | dict.fromkeys(
@@ -85,33 +87,64 @@ class Drawing:
     def singles(self) -> list[Box]:
         return [box for box in self.view.boxes if box.is_single]
 
-    def picture(self) -> Picture:
-        styles = [self.arrow_style(arrow) for arrow in self.view.arrows]
-        # A number on an arrow holds the columns apart, and width is what a slide lacks.
-        is_spaced = self.direction == "right" and all("label" in style for style in styles)
-        gaps = {"nodesep": "0.24", "ranksep": "0.08" if is_spaced else "0.3"}
-        dot = new_digraph("dot", rankdir=_RANKDIRS[self.direction], **gaps)
-        names = {box: f"n{i}" for i, box in enumerate(self.view.boxes)}
-        for box, name in names.items():
-            dot.node(name, self._table(box), shape="plain", id=name)
+    @cached_property
+    def unrolled(self) -> Unrolled | None:
+        return Unrolled.of(self.graph, self.view) if self.direction == "right" else None
+
+    def _in_ranks(self, styles: list[Attributes]) -> Attributes:
+        """Add hints for Graphviz's own layout to the arrows' `styles`, and give the graph's."""
         arrows_from = Counter(arrow.source for arrow in self.view.arrows)
         inner = [arrow for arrow in self.view.arrows if arrow.source.nodes[-1].inputs]
         fan_out, fan_in = Counter(x.source for x in inner), Counter(x.sink for x in inner)
-        for i, arrow in enumerate(self.view.arrows):
+        for arrow, style in zip(self.view.arrows, styles, strict=True):
             # Arrows that cross, as between layers, need length to be told apart.
             crossings = max(fan_out[arrow.source] - 1, 0) * (fan_in[arrow.sink] - 1)
-            length = str(min(1 + crossings, _LONGEST_ARROW))
+            style["minlen"] = str(min(1 + crossings, _LONGEST_ARROW))
             # A chain stays straight, and the leaves find room around it.
-            weight = "8" if fan_out[arrow.source] == fan_in[arrow.sink] == 1 else "1"
+            style["weight"] = "8" if fan_out[arrow.source] == fan_in[arrow.sink] == 1 else "1"
             if self.direction == "right" and arrows_from[arrow.source] == 1:
-                styles[i]["tailport"] = "e"  # leaving level, it passes close under its own number
-            ends = names[arrow.source], names[arrow.sink]
-            dot.edge(*ends, id=f"e{i}", minlen=length, weight=weight, **styles[i])
-        if legend := self.legend():
-            words = f'<TD CELLPADDING="8">{font(legend, _MUTED, 12)}</TD>'
+                style["tailport"] = "e"  # leaving level, it passes close under its own number
+        # A number on an arrow holds the columns apart, and width is what a slide lacks.
+        is_spaced = self.direction == "right" and all("label" in style for style in styles)
+        gaps = {"nodesep": "0.24", "ranksep": "0.08" if is_spaced else "0.3"}
+        return {"rankdir": _RANKDIRS[self.direction], **gaps}
+
+    def picture(self) -> Picture:
+        boxes = {box: {"label": self._table(box)} for box in self.view.boxes}
+        styles = [self.arrow_style(arrow) for arrow in self.view.arrows]
+        if self.unrolled:
+            self.unrolled.place(boxes, styles)
+            dot = new_digraph("neato", layout="nop2")  # which keeps the positions that it is given
+        else:
+            dot = new_digraph("dot", **self._in_ranks(styles))
+        names = {box: f"n{i}" for i, box in enumerate(boxes)}
+        for box, name in names.items():
+            dot.node(name, shape="plain", id=name, **boxes[box])
+        for i, arrow in enumerate(self.view.arrows):
+            dot.edge(names[arrow.source], names[arrow.sink], id=f"e{i}", **styles[i])
+        if (legend := self.legend()) or self.blank:
+            words = f'<TD CELLPADDING="8">{font(legend or " ", _MUTED, 12)}</TD>'
             signs = f'<TD WIDTH="190">{self._signs()}</TD>'
-            dot.attr(label=f"<{frameless(f'<TR>{words}{signs}</TR>')}>", labelloc="b")
+            rows = f"{self._formulas()}<TR>{words}{signs}</TR>"
+            dot.attr(label=f"<{frameless(rows)}>", labelloc="b")
         return Picture(dot)
+
+    def names_shown(self) -> dict[Value, str]:
+        """Of the nodes whose numbers have a box."""
+        boxes = [box for box in self.view.boxes if len(box.outputs) == 1]
+        named = [(box, self.heading(box)[0] if box.is_single else box.title) for box in boxes]
+        return {next(iter(box.outputs)): name for box, name in named if name}
+
+    def _formulas(self) -> str:
+        """With the local derivatives on the arrows, gradients need no formula."""
+        has_slopes = "partials" in self.show and len(self.view.arrows) <= _MOST_ARROW_LABELS
+        if not self.blank or (has_slopes and set(self.blank) == {"grad"}):
+            return ""
+        names = {self.graph.output: self.graph.names[self.graph.output]} | self.names_shown()
+        lines = givens(self.view.boxes, names, self.digits, "data" in self.show)
+        pieces = [x for line in lines for x in textwrap.wrap(line, 130, subsequent_indent="    ")]
+        cell = '<TR><TD COLSPAN="2" ALIGN="LEFT" CELLPADDING="2">{}</TD></TR>'
+        return "".join(cell.format(font(in_one_line_of_dot(x), INK)) for x in pieces)
 
     def _signs(self) -> str:
         if any(part in self.show and part not in self.blank for part in ("grad", "partials")):
@@ -247,7 +280,7 @@ class Drawing:
         return f"<{frameless(f'<TR>{cell}</TR>{_CLEARANCE}')}>"
 
 
-def _parts(argument: str, words: Collection[str], mode: str) -> tuple[str, ...]:
+def parts_named(argument: str, words: Collection[str], mode: str = "reverse") -> tuple[str, ...]:
     parts = tuple(words) if isinstance(words, Iterable) and not isinstance(words, str) else (words,)
     if mode == "forward":
         parts = tuple("grad" if part == "tangent" else part for part in parts)
@@ -257,6 +290,8 @@ def _parts(argument: str, words: Collection[str], mode: str) -> tuple[str, ...]:
 
 
 def _best_for_a_slide(drawing: Drawing) -> Picture:
+    if drawing.unrolled:
+        return drawing.picture()
     right, down = (replace(drawing, direction=way).picture() for way in _RANKDIRS)
     scale = scale_on_a_slide(right)
     return right if scale >= _AMPLE or _LANDSCAPE_BONUS * scale >= scale_on_a_slide(down) else down
@@ -288,8 +323,8 @@ def draw(
     True
     """
     check_digits(digits)
-    blank = _parts("blank", blank, mode)
-    show = _parts("show", show, mode) + blank
+    blank = parts_named("blank", blank, mode)
+    show = parts_named("show", show, mode) + blank
     if depth is not None and (type(depth) is not int or depth < 0):
         raise ValueError(f"depth must be None or a whole number from 0, got {depth!r}")
     if direction not in (None, *_RANKDIRS):

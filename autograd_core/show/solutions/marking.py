@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ...ops import chain
-from ...rule import as_real
 from ...value import Value
 from ..graph import Graph
 from ..pictures.picture import FAINT, HIGHLIGHT
 from ..text import check_digits, counted, in_html, printable
+from .forward import ForwardPass
+from .sheet import Claims, Sheet
 from .slips import Slip, Working
 
 Verdict = Literal["right", "wrong", "carried forward", "not answered yet"]
@@ -30,6 +31,7 @@ class MarkedAnswer:
     verdict: Verdict
     slip: str | None = None
     hint: str = ""
+    is_value: bool = False  # and not a gradient
 
     @property
     def ok(self) -> bool:
@@ -38,7 +40,7 @@ class MarkedAnswer:
 
 @dataclass(frozen=True, repr=False)
 class Marks:
-    """The marked answers, in backward order. It holds no solutions."""
+    """The marked values in forward order, and then the gradients in backward order."""
 
     answers: tuple[MarkedAnswer, ...]
     first_wrong: str | None
@@ -47,6 +49,12 @@ class Marks:
     @property
     def ok(self) -> bool:
         return bool(self.answers) and all(answer.ok for answer in self.answers)
+
+    @property
+    def score(self) -> float:
+        """The share of the answers, blanks included, that is right or carried forward."""
+        earned = sum(answer.verdict in ("right", "carried forward") for answer in self.answers)
+        return earned / max(len(self.answers), 1)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -67,7 +75,7 @@ class Marks:
         return [
             (
                 _SIGNS[answer.verdict],
-                f"∂{self._output}/∂{answer.name}",
+                answer.name if answer.is_value else f"∂{self._output}/∂{answer.name}",
                 "?" if answer.claimed is None else f"{answer.claimed + 0.0:.10g}",
                 f"{answer.verdict}. {answer.hint}" if answer.hint else answer.verdict,
             )
@@ -95,10 +103,22 @@ class Marks:
         )
 
 
-def mark(y: Value, answers: Mapping[Any, Any], digits: int = 3) -> Marks:
-    """Mark claimed gradients of `y`, keyed by node or label, to `digits` significant figures.
+def mark(
+    y: Value,
+    answers: Mapping[Any, Any],
+    digits: int = 3,
+    values: Mapping[Any, Any] | None = None,
+    required: Iterable[Any] = (),
+) -> Marks:
+    """Mark a backward pass that was done by hand. A wrong answer gets a hint, never the solution.
 
-    `None` or `...` is a blank. A wrong answer gets a hint, and never the solution.
+    Args:
+        y: The output, such as a loss.
+        answers: The claimed gradients, by node or by the name that a picture shows. An answer is
+            a number, or text that holds one. `None`, `...` and `""` are blanks.
+        digits: How many significant figures must be right.
+        values: The student's forward numbers. What follows from a slip there is carried forward.
+        required: The names whose gradients were asked for. One with no answer is a blank.
 
     >>> a, b = Value(2.0, "a"), Value(3.0, "b")
     >>> mark(a * b - a, {"a": 2, "b": -2})
@@ -108,42 +128,28 @@ def mark(y: Value, answers: Mapping[Any, Any], digits: int = 3) -> Marks:
     """
     check_digits(digits)
     graph = Graph(y, "mark")
-    claims = _claims(graph, answers)
-    marker = _Marker(graph, claims, digits)
+    values, required = {} if values is None else values, _listed(required)
+    for role, given in (("answers", answers), ("values", values)):
+        if not hasattr(given, "items"):
+            raise TypeError(
+                f"{role} must be a dict from nodes or labels to numbers, such as {{'w': 0.5}}, got "
+                f"{type(given).__name__}"
+            )
+    sheet = Sheet(graph, [*dict(answers.items()), *dict(values.items()), *required])
+    marker = _Marker(sheet, sheet.claims(answers, required), sheet.claims(values), digits)
     for node in reversed(graph.order):
         marker.visit(node)
+    marked = [*marker.values.items(), *marker.marked.items()]
     wrong = (
-        answer.name if node.label is None else node.label
-        for node, answer in marker.marked.items()
+        str(node.label) if answer.name.startswith(f"{node.label}#") else answer.name
+        for node, answer in marked
         if not answer.ok and answer.claimed is not None
     )
-    return Marks(tuple(marker.marked.values()), next(wrong, None), graph.names[graph.order[-1]])
+    return Marks(tuple([x for _, x in marked]), next(wrong, None), sheet.names[graph.output])
 
 
-def _claims(graph: Graph, answers: Mapping[Any, Any]) -> dict[Value, float | None]:
-    if not hasattr(answers, "items"):
-        raise TypeError(
-            "answers must be a dict from nodes or labels to gradients, such as {'w': 0.5}, got "
-            f"{type(answers).__name__}"
-        )
-    by_name = {name: node for node, name in graph.names.items()}  # with a picture's v1 and w#2
-    claims: dict[Value, float | None] = {}
-    for key, claimed in answers.items():
-        if not isinstance(key, Value | str):
-            raise TypeError(f"each key of answers must be a Value or a label, got {key!r}")
-        node = by_name[key] if isinstance(key, str) and key in by_name else graph.find(key)
-        if node not in graph.names:
-            raise ValueError(
-                f"y was not computed from {key!r}. If that Value was made again, compute y again."
-            )
-        if node in claims:
-            raise ValueError(f"{graph.names[node]} is answered twice: keep one answer")
-        if claimed is None or claimed is ...:
-            claims[node] = None
-        else:
-            number = claimed.data if isinstance(claimed, Value) else claimed
-            claims[node] = as_real(number, f"the answer for {graph.names[node]}")
-    return claims
+def _listed(required: Any) -> list[Any]:
+    return [required] if isinstance(required, str | Value) else list(required)
 
 
 def agrees(claimed: float, true: float, digits: int, noise: float = 0.0) -> bool:
@@ -157,27 +163,54 @@ def agrees(claimed: float, true: float, digits: int, noise: float = 0.0) -> bool
 class _Marker:
     """A backward pass in which each answer takes the place of the gradient that arrives."""
 
-    def __init__(self, graph: Graph, claims: dict[Value, float | None], digits: int) -> None:
-        self.graph, self.claims, self.digits = graph, claims, digits
+    def __init__(self, sheet: Sheet, claims: Claims, values: Claims, digits: int) -> None:
+        self.graph = graph = sheet.graph
+        self.names, self.claims, self.digits = sheet.names, claims, digits
+        self.slack = 10.0 ** (1 - max(digits, 2))  # for working that is rounded at each step
+        self.forward, self.values = ForwardPass(graph, values), dict[Value, MarkedAnswer]()
+        for node in filter(values.__contains__, graph.order):
+            verdict = self._judge_value(node, values[node])
+            self.values[node] = MarkedAnswer(self.names[node], values[node], *verdict, True)
+        self.partials = {node: self.forward.partials(node) for node in graph.order}
         self.answered = {node for node, claimed in claims.items() if claimed is not None}
         self.believed = dict.fromkeys(graph.order, 0.0) | {graph.order[-1]: 1.0}
         self.sizes = dict(self.believed)  # of the terms, which say how far rounding can move a sum
         self.marked: dict[Value, MarkedAnswer] = {}
         self.suspected: dict[Slip, str] = {}  # each with the first answer that it would explain
 
+    def _wrong_values(self) -> list[Value]:
+        return [node for node, answer in self.values.items() if answer.verdict == "wrong"]
+
+    def _judge_value(self, node: Value, claimed: float | None) -> tuple[Verdict, str | None, str]:
+        if claimed is None:
+            return "not answered yet", None, ""
+        true, follows = node._number, self.forward.follows(node)
+        spoiled = [x for x in self._wrong_values() if node in self.graph.downstream_of([x])]
+        noise = _FLOAT_NOISE * sum(abs(x._number) for x in node.inputs if math.isfinite(x._number))
+        if agrees(claimed, true, self.digits, noise):
+            return "right", None, ""
+        if spoiled and abs(claimed - follows) <= self.slack * abs(follows) + noise:
+            sources = " and ".join(self.names[x] for x in spoiled)
+            return "carried forward", None, f"It follows from your {sources}."
+        if agrees(claimed, follows, self.digits) and abs(claimed - true) <= self.slack * abs(true):
+            return "right", None, ""
+        if abs(claimed - true) <= _NEARLY * abs(true) < math.inf:
+            return "wrong", "rounding", "Close, but keep more figures on the way."
+        return "wrong", None, "Work it out again from the numbers that lead to it."
+
     def visit(self, node: Value) -> None:
-        name = self.graph.names[node]
+        name = self.names.get(node, "")
         if (claimed := self.claims.get(node)) is not None:
             self.marked[node] = MarkedAnswer(name, claimed, *self._judge(node, claimed))
             self.believed[node], self.sizes[node] = claimed, abs(claimed)
         elif node in self.claims:
             self.marked[node] = MarkedAnswer(name, None, "not answered yet")
-        for operand, partial in zip(node.inputs, node.partials, strict=True):
+        for operand, partial in zip(node.inputs, self.partials[node], strict=True):
             self.believed[operand] += chain(self.believed[node], partial)
             self.sizes[operand] += chain(self.sizes[node], abs(partial))
 
     def _judge(self, node: Value, claimed: float) -> tuple[Verdict, str | None, str]:
-        true, follows, names = self.graph.grads[node], self.believed[node], self.graph.names
+        true, follows, names = self.graph.grads[node], self.believed[node], self.names
         size = self.sizes[node] if math.isfinite(self.sizes[node]) else 0.0
         noise = _FLOAT_NOISE * size if agrees(follows, true, 1, _FLOAT_NOISE * size) else 0.0
         if agrees(claimed, true, self.digits, noise):
@@ -185,9 +218,11 @@ class _Marker:
         if node is self.graph.order[-1]:
             return "wrong", None, f"How fast does {names[node]} change when {names[node]} does?"
 
-        working = Working(self.graph, node, self.believed, self.answered)
+        working = Working(names, self.partials, node, self.believed, self.answered)
         spoiled = [names[source] for source in working.sources if not self.marked[source].ok]
-        slack = 10.0 ** (1 - max(self.digits, 2))  # for working that is rounded at each step
+        slack = self.slack
+        if any(edge.partial != edge.user.partials[edge.index] for edge in working.edges()):
+            spoiled += [f"value of {names[x]}" for x in self._wrong_values()]
         if not spoiled and agrees(claimed, follows, self.digits):
             if abs(claimed - true) <= slack * abs(true):
                 return "right", None, ""

@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator, Mapping
+import re
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ... import ops
 from ...ops import chain
-from ...rule import Primitive
 from ...value import Value
-from ..graph import Graph
-
-# Slopes that textbooks write in terms of the output, which invites putting in the input.
-_IN_TERMS_OF_OUTPUT: dict[Primitive | None, Callable[[float], float]] = {
-    ops.sigmoid: lambda out: out * (1 - out),
-    ops.tanh: lambda out: 1 - out * out,
-    ops.exp: lambda out: out,
-}
+from .forward import IN_TERMS_OF_OUTPUT
 
 
 @dataclass(frozen=True)
@@ -25,14 +18,11 @@ class BackEdge:
 
     user: Value
     index: int
+    partial: float
 
     @property
     def operand(self) -> Value:
         return self.user.inputs[self.index]
-
-    @property
-    def partial(self) -> float:
-        return self.user.partials[self.index]
 
 
 @dataclass(frozen=True)
@@ -53,20 +43,36 @@ class Working:
     """
 
     def __init__(
-        self, graph: Graph, node: Value, believed: Mapping[Value, float], answered: Container[Value]
+        self,
+        names: Mapping[Value, str],
+        partials: Mapping[Value, Sequence[float]],
+        node: Value,
+        believed: Mapping[Value, float],
+        answered: Container[Value],
     ) -> None:
-        self.names, self.believed, self.output = graph.names, believed, graph.order[-1]
+        """`names` has the nodes that the student can see, and `partials` all nodes, in order."""
+        self.names, self.believed, self.output = names, believed, [*partials][-1]
         self.reach = {node: 1.0}  # how much of each node's gradient arrives at `node`
         self.uses: dict[Value, list[BackEdge]] = {}
         self.sources: list[Value] = []  # the answers that it starts from
-        for user in graph.order:
-            arrows = [BackEdge(user, i) for i, x in enumerate(user.inputs) if x in self.reach]
+        for user, own in partials.items():
+            inputs = enumerate(user.inputs)
+            arrows = [BackEdge(user, i, own[i]) for i, x in inputs if x in self.reach]
             for arrow in arrows:
                 self.uses.setdefault(arrow.operand, []).append(arrow)
             if arrows and user in answered:
                 self.sources.append(user)
             elif arrows:
                 self.reach[user] = sum(chain(a.partial, self.reach[a.operand]) for a in arrows)
+
+    def edges(self) -> list[BackEdge]:
+        return [edge for edges in self.uses.values() for edge in edges]
+
+    def _seen_after(self, node: Value) -> str:
+        """Its name; or if the student cannot see it, that of the next node that they can."""
+        while node not in self.names:
+            node = self.uses[node][0].user
+        return self.names[node]
 
     def share(self, arrow: BackEdge, partial: float | None = None) -> float:
         """The part of the gradient that comes along `arrow`, or would with another partial."""
@@ -86,19 +92,20 @@ class Working:
         arrows = self.uses[node]
         if len(arrows) == 1 and (user := arrows[0].user) is self.output:
             return f"This is one local derivative: the slope of the {user.op} step."
-        terms = [f"{self.names[a.user]}'s gradient × {self._symbol(a)}" for a in arrows[:3]]
-        unnamed = dict.fromkeys(
-            f" {self.names[a.user]} is the result of the {a.user.op} step."
+        users = list(dict.fromkeys(self._seen_after(a.user) for a in arrows))
+        terms = [f"{user}'s gradient × ∂{user}/∂{self.names[node]}" for user in users[:3]]
+        unlabelled = dict.fromkeys(
+            f" {name} is the result of the {a.user.op} step."
             for a in arrows[:3]
-            if a.user.label is None
+            if re.fullmatch(r"v\d+", name := self.names.get(a.user, "")) and a.user.label is None
         )
-        return f"Work out {' + '.join(terms)}{' + …' * (len(arrows) > 3)}.{''.join(unnamed)}"
+        return f"Work out {' + '.join(terms)}{' + …' * (len(users) > 3)}.{''.join(unlabelled)}"
 
     def _signs(self, operand: Value, arrows: list[BackEdge]) -> Iterator[Slip]:
         whole = chain(self.believed[operand], self.reach[operand])
         yield Slip("sign", operand, "Check the sign: look for a minus on the way here.", -2 * whole)
         for arrow in arrows:
-            hint = f"Check the sign of what comes back from {self.names[arrow.user]}."
+            hint = f"Check the sign of what comes back from {self._seen_after(arrow.user)}."
             yield Slip("sign", arrow, hint, -2 * self.share(arrow))
 
     def _paths(self, operand: Value, arrows: list[BackEdge]) -> Iterator[Slip]:
@@ -107,7 +114,8 @@ class Working:
         if len(live) < 2:
             return
         shares = list(map(self.share, live))
-        whole, fork = sum(shares), f"{self.names[operand]} is used {len(arrows)} times"
+        name = self.names.get(operand) or f"A number on the way to {self._seen_after(operand)}"
+        whole, fork = sum(shares), f"{name} is used {len(arrows)} times"
         hint = f"{fork}, so add up its paths. You kept one: a missed path, or = for +=."
         overwritten = [
             Slip("= for +=", arrow, hint, share - whole)
@@ -116,12 +124,13 @@ class Working:
         yield overwritten[0]  # the backward pass comes to the earliest use last
         for arrow, share in zip(live, shares, strict=True):
             missed = f"A missed path: {fork}. Add (+=) what comes back from "
-            yield Slip("missed path", arrow, f"{missed}{self.names[arrow.user]}.", -share)
+            yield Slip("missed path", arrow, f"{missed}{self._seen_after(arrow.user)}.", -share)
         yield from overwritten[1:]
 
     def _local_derivatives(self, operand: Value, arrows: list[BackEdge]) -> Iterator[Slip]:
         for arrow in arrows:
-            factor = f"{self._symbol(arrow)}, the slope of the {arrow.user.op} step"
+            factor = self._symbol(arrow)
+            factor += f", the slope of the {arrow.user.op} step" * factor.startswith("∂")
             hint = f"A missed local derivative: multiply by {factor}."
             change = self.share(arrow, 1.0) - self.share(arrow)
             yield Slip("missed local derivative", arrow, hint, change)
@@ -129,18 +138,22 @@ class Working:
     def _wrong_factors(self, operand: Value, arrows: list[BackEdge]) -> Iterator[Slip]:
         for arrow in arrows:
             rule, share, symbol = arrow.user._rule, self.share(arrow), self._symbol(arrow)
-            hint = f"{symbol} is only one factor: multiply by {self.names[arrow.user]}'s gradient."
+            user = self.names.get(arrow.user, "that step")
+            hint = f"{symbol} is only one factor: multiply by {user}'s gradient."
+            hint = hint[0].upper() + hint[1:]
             alone = chain(arrow.partial, self.reach[operand])
             yield Slip("missed upstream gradient", arrow, hint, alone - share)
             if rule in (ops.multiply, ops.DOT) and arrow.partial != 1:  # 1 is a bias's
-                hint = f"In a product, the local derivative {symbol} is the other factor."
+                hint = f"In a product, {symbol} is the other factor."
                 partial = operand._number
-            elif rule in _IN_TERMS_OF_OUTPUT:
+            elif rule in IN_TERMS_OF_OUTPUT:
                 hint = f"Work out {symbol} from the output of {arrow.user.op}, not from its input."
-                partial = _IN_TERMS_OF_OUTPUT[rule](operand._number)
+                partial = IN_TERMS_OF_OUTPUT[rule](operand._number)
             else:
                 continue
             yield Slip("wrong local derivative", arrow, hint, self.share(arrow, partial) - share)
 
     def _symbol(self, arrow: BackEdge) -> str:
-        return f"∂{self.names[arrow.user]}/∂{self.names[arrow.operand]}"
+        if arrow.user in self.names and arrow.operand in self.names:
+            return f"∂{self.names[arrow.user]}/∂{self.names[arrow.operand]}"
+        return f"the slope of the {arrow.user.op} step that leads to {self._seen_after(arrow.user)}"

@@ -1,7 +1,9 @@
 import re
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 import autograd_core as ag
 import nn
@@ -34,14 +36,21 @@ def layout(picture):
     return places
 
 
+def shapes(picture):
+    """Their points, from the first. A worksheet has formulas below them."""
+    places = [x for name, x in layout(picture).items() if name != "page"]
+    points = np.array(re.findall(r"(-?[\d.]+),(-?[\d.]+)", str(places)), float)
+    return points - points[0]
+
+
 @pytest.mark.parametrize("direction", [None, "down"])
 @pytest.mark.parametrize("graph", [circuit, softmax_loss, lambda: mazur_loss()[1]])
 def test_a_worksheet_has_the_layout_of_its_key(graph, direction, capfd):
     y = graph()
-    key = layout(draw(y, direction=direction))
-    assert len(key) > 7
+    key = shapes(draw(y, direction=direction))
+    assert len(key) > 30
     for blank in [*EVERYTHING, EVERYTHING]:
-        assert layout(draw(y, direction=direction, blank=blank)) == key
+        assert_allclose(shapes(draw(y, direction=direction, blank=blank)), key, atol=0.03)
     assert "too small" not in capfd.readouterr().err
 
 
@@ -60,7 +69,7 @@ def test_a_worksheet_keeps_the_givens_and_hides_only_what_is_asked():
 
 def test_a_worksheet_of_ten_classes_keeps_its_layout_and_its_target():
     loss = nn.cross_entropy([Value(i / 7) for i in range(10)], 3)
-    assert layout(draw(loss, blank=EVERYTHING)) == layout(draw(loss))
+    assert_allclose(shapes(draw(loss, blank=EVERYTHING)), shapes(draw(loss)), atol=0.03)
     assert "1, 0, 0" in texts(draw(softmax_loss(), blank="data"))
 
 
@@ -89,3 +98,13 @@ def test_direction():
 def test_bad_arguments_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         draw(circuit(), **bad)
+
+
+def test_a_worksheet_gives_what_its_boxes_leave_out():
+    a, b = Value(2.0, "a"), Value(5.0, "b")
+    assert "v1 = b − a" in texts(draw((b - a).tanh(), blank="data"))
+    assert "a = 2" in texts(draw(a * b, show="grad", blank="partials"))
+    sheet = " ".join(texts(draw(mazur_loss()[1], blank=EVERYTHING)))
+    assert all(x in sheet for x in ["· 0.05", "· 0.1", "− 0.01)²", "− 0.99)²"])
+    with pytest.raises(ValueError, match="too large for a worksheet"):
+        draw(nn.mse(nn.MLP(20, [20, 1])([1.0] * 20), 1.0), blank="data")

@@ -133,7 +133,7 @@ def test_bad_answers_are_explained():
         ({"X": 1.0}, ValueError, "no node is labelled 'X'"),
         ({Value(2.0, "x"): 1.0}, ValueError, "not computed from"),
         ({x: 1.0, "x": 2.0}, ValueError, "twice"),
-        ({x: "4"}, TypeError, "the answer for x"),
+        ({x: [4]}, TypeError, "the answer for x"),
     ]:
         with pytest.raises(error, match=words):
             mark(x * x, answers)
