@@ -65,7 +65,7 @@ def _legend(has_gradients: bool) -> str:
 def _formulas(sample: Sample) -> str:
     """In place of the legend, on a worksheet: how each number is made."""
     lines = [
-        "Fill in the empty boxes. For each neuron, in = Σ (w · the x or out that it comes from) + b."
+        "Fill in the empty boxes. In a neuron, in = Σ (w · the x or out that it comes from) + b."
     ]
     for column in range(1, len(sample.outs)):
         units: dict[str, list[str]] = {}

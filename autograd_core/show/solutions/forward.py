@@ -56,7 +56,7 @@ class ForwardPass:
         if node._rule in IN_TERMS_OF_OUTPUT:
             return [IN_TERMS_OF_OUTPUT[node._rule](out)]
         if node._rule.variadic:
-            partials = node._rule.variadic(operands)
+            partials: Sequence[float] = node._rule.variadic(operands)
         else:
             partials = node._rule(*map(Value, operands)).partials  # which never raises
         return [partials[i] for i in node._input_positions]
