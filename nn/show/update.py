@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from numpy.typing import ArrayLike
 
 from autograd_core import Value
 from autograd_core.backward import adjoints, topological_order
+from autograd_core.show.latex import in_latex, number_in_latex
+from autograd_core.show.solutions import documents
 from autograd_core.show.text import counted, in_html, number, printable
 from autograd_core.support.modes import in_mode
 from autograd_core.support.observer import report_escape
@@ -28,6 +31,7 @@ from ..training.objective import Objective
 from .names import Names, layers_of
 
 _MOST_ROWS, _ROWS_OF_MANY = 50, 20
+_ROWS_ON_A_PAGE = 30  # LaTeX cannot break an array
 DIGITS = 6  # an update often moves only the fourth decimal place
 
 
@@ -72,6 +76,19 @@ class Update:
                 0, f"These are the {_ROWS_OF_MANY} largest steps. .rows has all {weights}."
             )
         return lines
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a whole LaTeX document, a web page or plain text: .tex, .html or .txt."""
+        head, *body = self._table()
+        heading = r"\begin{array}{lrrrr}" + " & ".join(map(in_latex, head)) + "\\\\ \\hline\n"
+        rows = [" & ".join([in_latex(name), *map(number_in_latex, row)]) for name, *row in body]
+        tables = [
+            heading + " \\\\\n".join(rows[i : i + _ROWS_ON_A_PAGE]) + "\n\\end{array}"
+            for i in range(0, len(rows), _ROWS_ON_A_PAGE)
+        ]
+        parts = [in_latex(self._heading()), *tables, *map(in_latex, self._footing())]
+        latex = " \\\\[1.5ex]\n".join(f"&{part}" for part in parts)
+        documents.save(path, "One step of descent", repr(self), self._repr_html_(), latex)
 
     def __repr__(self) -> str:
         table = [[printable(cell).replace("\n", " ") for cell in row] for row in self._table()]

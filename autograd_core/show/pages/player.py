@@ -6,12 +6,14 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 from ...support.suffixes import names_another_format
 from ..pictures.picture import Picture, colour_of
+from ..pictures.slides import captioned, save_pages
 from ..text import printable
 from .page import Page, asset
 
@@ -60,14 +62,21 @@ class Step:
 
 
 class Frame(Picture):
-    """One step's picture, with the words that go with it in `caption`."""
+    """One step's picture, with the words that go with it in `caption`. It is saved with them."""
 
-    def __init__(self, still: Still, caption: str) -> None:
-        self._still, self.caption = still, caption
+    def __init__(self, still: Still, caption: str, series: Sequence[str]) -> None:
+        self._still, self.caption, self._series = still, caption, series
 
     @cached_property
     def graph(self) -> graphviz.Digraph:
         return (self._still() if callable(self._still) else self._still).graph
+
+    def _slide(self) -> Picture:
+        return captioned(self, self.caption, self._series)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write SVG, PNG or PDF, as the suffix says, with the caption under the picture."""
+        self._slide().save(path)
 
 
 class Player(Page):
@@ -103,9 +112,9 @@ class Player(Page):
             for step in self.steps:
                 if missing := sorted(step.ids - present):
                     raise ValueError(f"step {step.title!r} names {missing}, which the svg lacks")
-        stills = list(stills)
-        pairs = zip(stills, self.steps, strict=bool(stills))
-        self.frames = [Frame(still, step.caption) for still, step in pairs]
+        stills, captions = list(stills), [step.caption for step in self.steps]
+        pairs = zip(stills, captions, strict=bool(stills))
+        self.frames = [Frame(still, caption, captions) for still, caption in pairs]
 
     def body(self) -> str:
         return Template(asset("player.html")).substitute(layouts="".join(self._layouts))
@@ -127,12 +136,16 @@ class Player(Page):
         ]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        if names_another_format(path, ".html", ".htm"):
+        """Write the page as .html, or as .pdf a 16:9 slide for each step, with its caption."""
+        if Path(path).suffix.lower() == ".pdf":
+            save_pages((frame._slide() for frame in self.frames), path)
+        elif names_another_format(path, ".html", ".htm"):
             raise ValueError(
-                f"a stepper is saved as .html, got {os.fspath(path)!r}. For a picture of one "
-                "step, save one of its .frames."
+                f"a stepper is saved as .html or .pdf, got {os.fspath(path)!r}. For a picture of "
+                "one step, save one of its .frames."
             )
-        super().save(path)
+        else:
+            super().save(path)
 
     def __repr__(self) -> str:
         return f"<Stepper of {len(self.steps)} steps: display it in Jupyter, or call .save(path)>"

@@ -6,6 +6,7 @@ import base64
 import math
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -77,7 +78,22 @@ class Picture:
         return "<Picture: display it in Jupyter, or call .save('graph.svg')>"
 
 
+def size_of(picture: Picture) -> tuple[int, int]:
+    """Its width and height, in points."""
+    width, height = re.findall(r'<svg width="(\d+)pt" height="(\d+)pt"', picture.svg)[0]
+    return int(width), int(height)
+
+
 def scale_on_a_slide(picture: Picture) -> float:
     """Pixels to a point, when the picture is as large as fits 1920 × 1080."""
-    width, height = re.findall(r'<svg width="(\d+)pt" height="(\d+)pt"', picture.svg)[0]
-    return min(1920 / int(width), 1080 / int(height))
+    width, height = size_of(picture)
+    return min(1920 / width, 1080 / height)
+
+
+def measured(labels: Sequence[str], font_size: int) -> list[complex]:
+    """Each label's width + i·height, in points. Only Graphviz knows its fonts."""
+    dot = new_digraph()
+    for i, label in enumerate(labels):
+        dot.node(str(i), label, shape="plain", fontsize=str(font_size))
+    found = re.findall(r"^node \d+ \S+ \S+ (\S+) (\S+)", render(dot, "plain").decode(), re.M)
+    return [72 * complex(float(width), float(height)) for width, height in found]

@@ -12,7 +12,7 @@ from ..formula import Formula, definition
 from ..graph import Graph, path_of
 from .folding import Fold, Keys
 
-_LEAST_STEPS = 3
+LEAST_STEPS = 3
 _MOST_APART = 3  # a step's own leaves, the shared ones, or the nodes after the last step
 _LONGEST_FORMULA = 12  # in operations
 
@@ -44,7 +44,7 @@ def _state_kind(path: list[Value]) -> Hashable | None:
         places[_kind(node)].append(i)
 
     def is_regular(seen: list[int]) -> bool:
-        if len(seen) < _LEAST_STEPS:
+        if len(seen) < LEAST_STEPS:
             return False
         ((gap, count),) = Counter(b - a for a, b in pairwise(seen)).most_common(1)
         return count >= 0.75 * (len(seen) - 1) and gap * (count + 1) > len(path) / 2
@@ -57,6 +57,10 @@ def _state_kind(path: list[Value]) -> Hashable | None:
 
     best = max(filter(is_regular, places.values()), key=preference, default=None)
     return None if best is None else _kind(path[best[0]])
+
+
+def repeats(graph: Graph) -> bool:
+    return _state_kind(longest_path(graph)) is not None
 
 
 def fold_steps(

@@ -5,11 +5,9 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
 from pathlib import Path
 
 from ..latex import code_point
-from .typesetting import Section, as_html, as_latex_rows, as_text
 
 _LATEX = r"""\documentclass{article}
 \usepackage{amsmath}
@@ -25,7 +23,7 @@ _HTML = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>The chain rule</title>
+<title>%s</title>
 <body style="font:14px system-ui,sans-serif;margin:16px 24px">%s</body>
 </html>
 """
@@ -34,14 +32,15 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0307\u0308", "`'^~=.\"", st
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 
 
-def save(blocks: Sequence[Section], path: str | os.PathLike[str]) -> None:
+def save(path: str | os.PathLike[str], title: str, text: str, html: str, latex: str) -> None:
+    """Write the form that the suffix names. `latex` is the rows of an `align` environment."""
     suffix = Path(path).suffix.lower()
     if suffix == ".tex":
-        content = _LATEX % re.sub("[^\x00-\x7f]", lambda c: _in_ascii(c[0]), as_latex_rows(blocks))
+        content = _LATEX % re.sub("[^\x00-\x7f]", lambda c: _in_ascii(c[0]), latex)
     elif suffix == ".html":
-        content = _HTML % as_html(blocks)
+        content = _HTML % (title, html)
     elif suffix == ".txt":
-        content = as_text(blocks) + "\n"
+        content = text + "\n"
     else:
         raise ValueError(f"a solution is saved as .tex, .html or .txt, got {os.fspath(path)!r}")
     Path(path).write_text(content, encoding="utf-8")

@@ -98,7 +98,8 @@ class Explanation:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a whole LaTeX document, a web page or plain text: .tex, .html or .txt."""
-        documents.save(self._solution, path)
+        rows = as_latex_rows(self._solution)
+        documents.save(path, "The chain rule", repr(self), self._repr_html_(), rows)
 
     def __repr__(self) -> str:
         return as_text(self._solution)

@@ -73,3 +73,17 @@ def test_the_weights_come_back_if_the_loss_fails_after_the_step():
     with pytest.raises(OverflowError):
         nn.explain_step(model, [1], [4], loss, lr=10)
     assert state_of(model) == before
+
+
+def test_an_update_is_saved_as_a_solution_is(tmp_path):
+    line = nn.Neuron(1, "identity")
+    line.w = [1.0]
+    line.w[0].label = "<a_b>"
+    update = nn.explain_step(line, [[2.0]], [3.0], lr=0.05)
+    for suffix in ("txt", "html", "tex"):
+        update.save(tmp_path / f"step.{suffix}")
+    assert (tmp_path / "step.txt").read_text("utf-8") == f"{update}\n"
+    assert "&lt;a_b&gt;" in (tmp_path / "step.html").read_text("utf-8")
+    assert r"\_\text{b}{>}} & 1 & -4 & 0.2 & 1.2" in (tmp_path / "step.tex").read_text("ascii")
+    with pytest.raises(ValueError, match=".tex, .html or .txt"):
+        update.save(tmp_path / "step.pdf")
