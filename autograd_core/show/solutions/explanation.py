@@ -19,7 +19,7 @@ from ..graph import Graph
 from ..text import check_digits, counted, number
 from . import documents
 from .paths import Link, Routes
-from .solution import Carried, Derivative, Factor, by_nodes, by_paths, unrelated
+from .solution import Derivative, Factor, NodeSum, by_nodes, by_paths, unrelated
 from .typesetting import Equalities, Math, Section, as_html, as_latex_rows, as_text
 
 MOST_PATHS = 12
@@ -153,7 +153,7 @@ class Explanation:
                 equations.append(Equalities(Math.words(letter + whose), [[shown]]))
         return Section("where", equations, is_aside=True)
 
-    def _sweep(self) -> tuple[list[list[Carried]], int]:
+    def _sweep(self) -> tuple[list[list[NodeSum]], int]:
         """What each stop carries, in the mode's order; and how many are left out of the middle."""
         graph, is_forward = self._graph, self._graph.is_forward
         start = self._target if is_forward else graph.output
@@ -175,14 +175,14 @@ class Explanation:
             local, known = self._factor(link), Factor(derivative(node), None, graph.carried[node])
             return [local, known] if is_forward else [known, local]
 
-        def summed(node: Value) -> Carried:
+        def summed(node: Value) -> NodeSum:
             links, rest = arrivals[node], []
             if len(links) > _MOST_TERMS:
                 links = sorted(links, key=lambda link: -abs(share(link)))
                 links, rest = links[: _MOST_TERMS - 1], links[_MOST_TERMS - 1 :]
             terms = [term(link, len(links) > 1) for link in links]
             remainder = sum(map(share, rest))
-            return Carried(derivative(node), graph.carried[node], terms, len(rest), remainder)
+            return NodeSum(derivative(node), graph.carried[node], terms, len(rest), remainder)
 
         nodes = sorted(arrivals.keys() - {start}, key=lambda x: x._serial, reverse=not is_forward)
         skipped, half = max(0, len(nodes) - _MOST_NODES), _MOST_NODES // 2

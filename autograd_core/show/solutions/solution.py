@@ -22,7 +22,7 @@ class Factor:
 
 
 @dataclass(frozen=True)
-class Carried:
+class NodeSum:
     """A node's gradient, summed over its users; or its tangent, summed over its inputs.
 
     Each term is a product, of a local derivative and what the neighbour carries, unless that is
@@ -103,7 +103,7 @@ def by_paths(
 
 
 def by_nodes(
-    start: str, givens: Section, runs: Sequence[Sequence[Carried]], skipped: int, digits: int
+    start: str, givens: Section, runs: Sequence[Sequence[NodeSum]], skipped: int, digits: int
 ) -> list[Section]:
     """`runs` are in the order of the sweep from `start`, with `skipped` nodes between them."""
     seed = Equalities(Math.derivative(start, start), [[Math.numbers("1")]])
@@ -113,7 +113,7 @@ def by_nodes(
     return [_opening(givens), *blocks]
 
 
-def _summed(carried: Carried, digits: int) -> Equalities:
+def _summed(carried: NodeSum, digits: int) -> Equalities:
     whole, terms = Math.derivative(*carried.derivative), carried.terms
     if len(terms) == len(terms[0]) == 1:
         return Equalities(whole, _worked_out(terms[0][0], digits).steps)
