@@ -68,7 +68,8 @@ def anchors(page):
 
 def test_links_lead_to_a_file_and_a_heading():
     for page in [*PAGES, ROOT / "CHANGELOG.md", *ROOT.glob("[a-z]*/README.md")]:
-        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page)):
+        text = re.sub("`.*?`", "", prose(page))
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
             assert not anchor or anchor in anchors(target), (page.name, file, anchor)
