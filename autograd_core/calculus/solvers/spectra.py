@@ -99,7 +99,7 @@ def svd(a: Any, is_full: bool = False) -> tuple[Any, Any, Any]:
     if m > 2 * n + 10:
         q, r = qr(a, is_full)
         u, s, v = svd(r[:n])
-        return np.concatenate([q[:, :n] @ u, *[q[:, n:]] * is_full], axis=1), s, v
+        return np.concatenate([q[:, :n] @ u, q[:, n:]], axis=1) if is_full else q @ u, s, v
     lower = np.pad(a.T, ((m, 0), (0, n)))
     w, x = eigh(lower + lower.T)
     x = x[:, ::-1][:, :n]

@@ -19,7 +19,7 @@ from ...tracing.recorder import Untraceable
 from ...tracing.state.watch import Watch
 from ...tracing.trace import Trace
 from ...tracing.vectors.rolling import NEVER, Unroll
-from ..attempt import Setback
+from ..attempt import MOST_STRIKES, Kept, Setback
 from ..call import Call
 from ..signature import split
 from ..vectors import trace_call
@@ -94,11 +94,16 @@ def _trace(f: Callable[..., Any], example: tuple[Any, ...]) -> Trace:
     split(example, inputs)
     if not inputs:
         raise TypeError("export needs an example of the arguments, as in export(f, path, 1.0)")
-    try:
+
+    def attempt() -> Kept | Setback:
         try:  # with loops rolled, and no array
-            outcome = trace_call(Call(run, (example,), {}, inputs, NEVER - 1), Watch([f]), set())
+            return trace_call(Call(run, (example,), {}, inputs, NEVER - 1), Watch([f]), set())
         except Unroll:
-            outcome = trace_call(Call(run, (example,), {}, inputs), Watch([f]), set())
+            return trace_call(Call(run, (example,), {}, inputs), Watch([f]), set())
+
+    try:
+        if isinstance(outcome := attempt(), Setback) and outcome.strikes < MOST_STRIKES:
+            outcome = attempt()  # a first call may fill a cache, or label a model's parts
     except Untraceable as reason:
         f(*example)  # a fault of its own is best told in its own words
         outcome = Setback(str(reason))
