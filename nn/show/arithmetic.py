@@ -21,6 +21,10 @@ _SLOPES = [  # of each activation, in terms of its neuron's `in` and `out`
     (ops.tanh, "1 − {out}²"),
     (ops.softplus, "σ({in})"),
 ]
+_SATURATED_SLOPES = [  # where `out` is too near ±1 to have the digits for those
+    (ops.sigmoid, "σ({in}) {times} σ(−{in})"),
+    (ops.tanh, "1 / cosh({in})²"),
+]
 _SLOPES_IN_WORDS = [
     (ops.identity, "out is in"),
     (ops.relu, "relu's slope is 1 where in > 0, and otherwise 0"),
@@ -54,6 +58,12 @@ def _sum(terms: Sequence[str]) -> str:
     return " + ".join(terms if len(terms) <= _MOST_TERMS + 1 else [*terms[:2], "…", *terms[-2:]])
 
 
+def _digits(x: float, *others: float) -> int:
+    """Enough that `x`, as written, differs from each of `others` by what it really does."""
+    gap = min((abs(x - other) for other in others if other != x), default=math.inf)
+    return next((n for n in range(4, 17) if not abs(float(number(x, n)) - x) > 5e-4 * gap), 17)
+
+
 def _look_up(table: Sequence[tuple[object, ...]], function: object) -> list[str]:
     return next(([*map(str, row[1:])] for row in table if row[0] is function), [])
 
@@ -66,6 +76,11 @@ class Arithmetic:
 
     def _out(self, c: int, i: int) -> str:
         return self.names.unit(c, i) + ".out" * bool(c)
+
+    def _limits(self, c: int, i: int) -> list[float]:
+        """The numbers that this neuron's output nears, and that its slope subtracts it from."""
+        activation = self.sample.layers[c - 1][i].activation
+        return [-1.0, 1.0] if _look_up(_SATURATED_SLOPES, activation) else []
 
     def forward(self, c: int, i: int) -> list[str]:
         sample, name = self.sample, self.names.unit(c, i)
@@ -80,9 +95,10 @@ class Arithmetic:
         applied = [f"{f}({name}.in)", f"{f}({number(total)})"]
         if neuron.activation is ops.identity:
             applied = [f"{name}.in"]
+        out = sample.outs[c][i].data
         return [
             _equation(f"{name}.in", *sums, number(total)),
-            _equation(f"{name}.out", *applied, number(sample.outs[c][i].data)),
+            _equation(f"{name}.out", *applied, number(out, _digits(out, *self._limits(c, i)))),
         ]
 
     def _with_output(self, template: str, i: int) -> tuple[str, str]:
@@ -91,7 +107,9 @@ class Arithmetic:
         both = {"mean": f"1/{n} × " * (n > 1), "over": f"/{n}" * (n > 1)}
         y, out = self.names.per_output("y", i), self._out(self.last, i)
         symbols = template.format(y=y, out=out, times="·", **both).replace("×", "·")
-        y, out = factor(self.sample.target[i]), factor(outs[i].data)
+        target, output = self.sample.target[i], outs[i].data
+        others = [target, 1.0] if "1 − {out}" in template else [target]
+        y, out = factor(target, _digits(target, output)), factor(output, _digits(output, *others))
         return symbols, template.format(y=y, out=out, times="×", **both)
 
     def _softmax(self) -> tuple[list[float], list[float]] | None:
@@ -107,12 +125,11 @@ class Arithmetic:
         if softmax := self._softmax():
             p, y = softmax
             used = [(k, self.names.per_output("p", k)) for k in outputs if y[k]]
-            logs = _sum(
-                [f"{number(y[k])} × " * (y[k] != 1) + f"ln({number(p[k])})" for k, _ in used]
-            )
+            shown = [number(share, _digits(share, 1.0)) for share in p]
+            logs = _sum([f"{number(y[k])} × " * (y[k] != 1) + f"ln({shown[k]})" for k, _ in used])
             return [
                 "p = softmax(z.out), so "
-                + ", ".join(f"{name} = {number(p[k])}" for k, name in used[:4]),
+                + ", ".join(f"{name} = {shown[k]}" for k, name in used[:4]),
                 _equation(
                     "E", "−Σ yₖ · ln(pₖ)", f"−({logs})" if used[1:] else f"−{logs}", number(result)
                 ),
@@ -138,7 +155,8 @@ class Arithmetic:
             return _sum(symbols), _sum(numbers)
         if softmax := self._softmax():
             symbols = [self.names.per_output(letter, i) for letter in "py"]
-            return " − ".join(symbols), " − ".join(number(side[i]) for side in softmax)
+            p, y = (side[i] for side in softmax)
+            return " − ".join(symbols), f"{number(p, _digits(p, y))} − {number(y, _digits(y, p))}"
         formulas = _look_up(_LOSSES, sample.loss_function)
         return self._with_output(formulas[2], i) if formulas else ()
 
@@ -146,13 +164,13 @@ class Arithmetic:
         sample, name = self.sample, self.names.unit(c, i)
         total, out, slope = sample.sums[c][i], sample.outs[c][i], sample.slope(c, i)
         activation, working = sample.layers[c - 1][i].activation, []
-        for template in _look_up(_SLOPES, activation):
-            working = [
-                template.format_map({"in": f"{name}.in", "out": f"{name}.out", "times": "·"}),
-                template.format_map(
-                    {"in": number(total.data), "out": factor(out.data), "times": "×"}
-                ),
-            ]
+        limits = self._limits(c, i)
+        is_saturated = any(abs(out.data - limit) < 1e-10 for limit in limits)
+        for template in _look_up(_SATURATED_SLOPES if is_saturated else _SLOPES, activation):
+            symbols = {"in": f"{name}.in", "out": f"{name}.out", "times": "·"}
+            shown = factor(out.data, _digits(out.data, *limits))
+            numbers = {"in": number(total.data), "out": shown, "times": "×"}
+            working = [template.format_map(symbols), template.format_map(numbers)]
         reason = "".join(f", as {words}" for words in _look_up(_SLOPES_IN_WORDS, activation))
         arriving, local = f"∂E/∂{name}.out", f"∂{name}.out/∂{name}.in"
         product = f"{factor(sample.grad(out))} × {factor(slope)}"

@@ -42,7 +42,7 @@ class TrainingPlayground(Page):
         styles = ["training.css", *(panel.styles if panel else ())]
         scripts = [*_SCRIPTS, *(panel.scripts if panel else ())]
         self.styles = [f"nn.show/{name}" for name in styles]
-        self.scripts = ["numbers.js", OPERATIONS, "chart.js"]
+        self.scripts = ["numbers.js", "fields.js", "divergence.js", OPERATIONS, "chart.js"]
         self.scripts += [f"nn.show/{name}" for name in scripts]
 
     def body(self) -> str:

@@ -8,6 +8,7 @@ import json
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from string import Template
 from typing import Any
 
@@ -101,13 +102,21 @@ def _argument_name(f: Callable[..., Any]) -> str:
     return next(iter(inspect.signature(f).parameters), "x") if inspect.isfunction(f) else "x"
 
 
+def _in_words(place: str) -> str:
+    """A `file:line`, less its folders, since a page is passed on to other people."""
+    file, _, line = place.rpartition(":")
+    is_cell = Path(file).parent.name.startswith("ipykernel_") or file.startswith("<ipython")
+    return f"line {line} of {'a notebook cell' if is_cell else printable(Path(file).name)}"
+
+
 class Playground(Page):
     """A self-contained page. It displays in Jupyter, and has `.html` and `.save(path)`."""
 
     title = "Playground"
     styles = ("playground.css",)
     scripts = (
-        *("numbers.js", OPERATIONS, "picture.js", "viewport.js", "chart.js"),
+        *("numbers.js", "fields.js", "divergence.js", OPERATIONS),
+        *("picture.js", "viewport.js", "chart.js"),
         *("playground-state.js", "playground-graph.js", "playground-plots.js", "playground.js"),
     )
 
@@ -178,7 +187,7 @@ class Playground(Page):
                 {
                     "condition": place(live.number(guard.condition)),
                     "outcome": guard.outcome,
-                    "line": None if guard.is_check else guard.line.rpartition(":")[2],
+                    "line": None if guard.is_check else _in_words(guard.line),
                 }
                 for guard in live.guards
             ],

@@ -1,8 +1,10 @@
 // The buttons and settings, and the loop that trains between frames.
 
+import { lowerThe, safeRate } from "../../../autograd_core/show/pages/web/divergence.js";
+import { learningRate, numberField, wholeNumber } from "../../../autograd_core/show/pages/web/fields.js";
 import { number } from "../../../autograd_core/show/pages/web/numbers.js";
 import { byId, data, enable, offerFullScreen } from "../../../autograd_core/show/pages/web/page.js";
-import { Run } from "./descent.js";
+import { Run, trains } from "./descent.js";
 import { beginRun } from "./losses.js";
 import { model } from "./model.js";
 
@@ -12,21 +14,27 @@ function startControls() {
   const hint = (data.X[0].length > 2 ? "" : "Click a point to follow its row. ") +
     "A new setting starts a new run from the same weights, and keeps the old curve.";
   const nRows = model.X.length;
-  const [method, batchSize, lr, shuffle] = ["method", "batch-size", "lr", "shuffle"].map(byId);
+  const [method, batchSize, shuffle, speed] = ["method", "batch-size", "shuffle", "speed"].map(byId);
   let run;
   let isPlaying = false;
   let goal = 0; // the count of updates that "One update" and "One epoch" have asked for
   let allowance = 0; // samples that the speed setting lets play take now
   let lastFrame = null; // null while no frame is awaited
   let drawn = { updates: 0, at: 0 };
-  let complaint = "";
+  let news = ""; // of a rate that Reset changed
+
+  const fields = [
+    numberField(byId("lr"), "The learning rate", learningRate, () => run.settings.lr, (lr) => change({ lr })),
+    numberField(batchSize, "The batch size", wholeNumber(1), () => run.size, (size) =>
+      change({ batchSize: Math.min(size, nRows) })),
+  ];
 
   const updatesInEpoch = () => Math.ceil(nRows / run.size);
   const hasWork = () => !run.failure && (isPlaying || run.updates < goal);
 
   function train(now) {
     const seconds = Math.min(0.25, Math.max(1, now - lastFrame) / 1000);
-    const perSecond = Number(byId("speed").value) * nRows, end = performance.now() + SLICE;
+    const perSecond = Number(speed.value) * nRows, end = performance.now() + SLICE;
     allowance = isPlaying ? Math.min(allowance + seconds * perSecond, 1 + perSecond / 4) : 0;
     for (let count = 1; hasWork() && (run.updates < goal || allowance >= 1); count++) {
       if (run.updates >= goal) allowance--;
@@ -54,56 +62,59 @@ function startControls() {
     model.weights.set(weights);
     beginRun((run = Object.assign(new Run(settings), { isEdited })));
     goal = allowance = 0;
-    complaint = "";
-    for (const field of [lr, batchSize]) field.removeAttribute("aria-invalid");
-    [method.value, lr.value, shuffle.checked] = [settings.method, settings.lr, settings.shuffle];
-    batchSize.value = run.size;
-    batchSize.disabled = settings.method !== "minibatch";
+    news = "";
     wake();
   }
 
-  function changeSettings() {
-    const size = batchSize.disabled ? run.settings.batchSize : batchSize.valueAsNumber;
-    const isBadRate = !(lr.valueAsNumber > 0), isBadSize = !(Number.isInteger(size) && size > 0);
-    lr.setAttribute("aria-invalid", isBadRate);
-    batchSize.setAttribute("aria-invalid", isBadSize);
-    if (isBadRate || isBadSize) {
-      const rule = isBadRate ? "learning rate must be a number above 0" : "batch size must be a whole number from 1 up";
-      complaint = `The ${rule}. Until it is, the run keeps its settings.`;
-      model.changed();
-      return;
-    }
-    const settings = { method: method.value, lr: lr.valueAsNumber, shuffle: shuffle.checked };
-    restart(run.start, { ...settings, batchSize: Math.min(size, nRows) });
+  /** A change that descent would not notice, such as shuffling one whole batch, keeps the run. */
+  function change(changes) {
+    const old = run.settings, settings = { ...old, ...changes }, { size } = new Run(settings);
+    const isSame = size === run.size && settings.lr === old.lr && (settings.shuffle === old.shuffle || size === nRows);
+    if (isSame) run.settings = settings;
+    else restart(run.start, settings);
+    showSettings();
+  }
+
+  function showSettings() {
+    [method.value, shuffle.checked] = [run.settings.method, run.settings.shuffle];
+    batchSize.disabled = method.value !== "minibatch";
+    for (const show of fields) show();
+    model.changed();
+  }
+
+  function reset() {
+    const { settings } = run, works = (lr) => trains(data.weights, { ...settings, lr });
+    const lower = ["rate", "row"].includes(run.fault) && safeRate(Math.min(0.1, 0.99 * settings.lr), works);
+    isPlaying = false;
+    restart(data.weights, { ...settings, lr: lower || settings.lr });
+    if (lower) news = `Reset lowered the learning rate from ${settings.lr} to ${lower}. Press Play.`;
+    showSettings();
   }
 
   function warning() {
-    const { failure, losses, updates, settings } = run;
-    const remedy = `Choose a learning rate below ${settings.lr}, or press Reset.`;
-    const cause = "each step overshot the valley and landed higher, where the slope is steeper still";
-    if (!failure) {
-      const isClimbing = losses.at(-1) > 100 * Math.abs(losses[0]) && losses.at(-1) > losses.at(-2);
-      return isClimbing ? `The loss is climbing: ${cause}. ${remedy}` : "";
-    }
-    const start = `Training diverged in epoch ${losses.length + 1}`;
-    if (failure.row === undefined || (updates && !(Math.abs(run.batchLoss) < 1e30))) {
-      return `${start}: ${cause}, until the numbers overflowed. These are the last finite weights. ${remedy}`;
-    }
-    return `${start}: the loss or gradient of row ${failure.row} is not finite. The usual causes are an ` +
-      "overflow, the root of a negative number, and the logarithm of an output that is not strictly " +
-      "between 0 and 1, which a loss on logits avoids. " +
-      (updates ? remedy : "No step was taken, so the fault is in the starting weights or the loss.");
+    const { failure, fault, losses, settings } = run, remedy = lowerThe(settings.lr);
+    const stop = `Training diverged in epoch ${losses.length + 1}`;
+    const cause = "learning rate is too high, so steps overshot the valley";
+    if (!fault) return "";
+    if (!failure) return `The ${cause}, and the loss is above where it started. ${remedy}`;
+    if (fault === "rate") return `${stop}: the ${cause}. These are the last finite weights. ${remedy}`;
+    if (fault === "bottomless") return `${stop}: the loss fell until it overflowed, and may have no lowest point.`;
+    return `${stop}: the loss or gradient of ${failure.row === undefined ? "a batch" : `row ${failure.row}`} ` +
+      "is not finite. The usual causes are an overflow, the root of a negative number, and the logarithm " +
+      "of an output that is not strictly between 0 and 1, which a loss on logits avoids. " +
+      (fault === "start" ? "The fault is in the starting weights or the loss, and not in the rate."
+        : `The rate may be too high. ${remedy}`);
   }
 
   function showProgress() {
-    const done = run.updates % updatesInEpoch(), alarm = complaint || warning();
+    const done = run.updates % updatesInEpoch(), alarm = warning();
     const loss = done ? `Last batch's loss ${number(run.batchLoss)}` : `Last epoch's loss ${number(run.losses.at(-1) ?? NaN)}`;
     const count = `Epochs ${run.losses.length} · updates ${run.updates} (${updatesInEpoch()} per epoch)`;
     byId("counts").textContent = count;
     byId("latest-loss").textContent = run.updates ? loss : "Press Play to train";
     byId("play").textContent = isPlaying ? "Pause" : "Play";
     for (const id of ["play", "one-update", "one-epoch"]) enable(byId(id), !run.failure);
-    const notice = byId("notice"), words = alarm || hint;
+    const notice = byId("notice"), words = alarm || (!run.updates && news) || hint;
     if (notice.textContent !== words) notice.textContent = words; // or a screen reader repeats it
     notice.classList.toggle("alarm", Boolean(alarm));
   }
@@ -122,20 +133,20 @@ function startControls() {
   };
   byId("one-update").onclick = () => advance(1);
   byId("one-epoch").onclick = () => advance(updatesInEpoch());
-  byId("reset").onclick = () => {
-    isPlaying = false;
-    restart(data.weights, run.settings);
-  };
-  for (const field of [method, batchSize, lr, shuffle]) field.onchange = changeSettings;
+  byId("reset").onclick = reset;
+  method.onchange = () => change({ method: method.value });
+  shuffle.onchange = () => change({ shuffle: shuffle.checked });
   offerFullScreen(byId("full-screen"));
 
   model.onEdit(() => {
-    if (!run.updates) run.start = model.weights.slice();
-    Object.assign(run, { isEdited: true, failure: null }).restartBatch();
+    run.noteEdit();
     goal = 0;
   });
   model.onChange(showProgress);
   restart(data.weights, { ...data.settings, shuffle: true });
+  showSettings();
+  // About 100 updates a second, or a few rows would hardly move.
+  speed.value = [10, 30, 100].find((epochs) => epochs * updatesInEpoch() >= 90);
 }
 
 startControls();

@@ -1,18 +1,23 @@
 // Gradient descent as `fit` does it, one sample at a time, so that it can stop at any moment.
 
+import { verdict } from "../../../autograd_core/show/pages/web/divergence.js";
 import { model } from "./model.js";
 
 /** Training from the model's present weights, with one choice of settings. */
 export class Run {
   losses = []; // for each epoch, the mean of its samples' losses as they were met
+  firstLoss = NaN; // the mean at the starting weights
   updates = 0;
   batchLoss = NaN; // the mean for the latest update
   failure = null; // once it has diverged: the row whose loss or gradient was not finite, if any
+  isEdited = false;
   order = Int32Array.from(model.X.keys());
   seen = 0; // samples of this epoch that are behind an update
   #pending = 0; // and those whose gradients are in `#sums`, waiting for theirs
   #sums = new Float64Array(1 + model.weights.length); // the loss, and then the gradients
   #epochLoss = 0;
+  #baseline = null; // the weights that descent began from, their mean loss, and each row's
+  #rises = [0, 0]; // of the mean loss over the baseline's: in the last epoch, and so far in this one
   #seed = 1; // every run meets the same orders, so that only its settings set it apart
 
   constructor(settings) {
@@ -32,22 +37,51 @@ export class Run {
     }
   }
 
-  /** Forget gradients that no update has used yet. */
-  restartBatch() {
+  #restartBatch() {
     this.#sums.fill(0);
     this.#pending = 0;
   }
 
+  /** Go on from weights that were set by hand. What that did to the loss is not the rate's fault. */
+  noteEdit() {
+    if (!this.updates) this.start = model.weights.slice();
+    [this.isEdited, this.failure, this.#baseline, this.#rises] = [true, null, null, [0, 0]];
+    this.#restartBatch();
+  }
+
+  #measureBaseline() {
+    const rows = model.X.map((_, row) => model.learn(row)[0]);
+    const loss = rows.reduce((sum, each) => sum + each / rows.length, 0);
+    this.#baseline = { x: model.weights.slice(), loss, rows };
+    if (!this.updates) this.firstLoss = loss;
+  }
+
+  /** What is wrong: "start", "rate", "row" (a number left a function's range), "bottomless" or null. */
+  get fault() {
+    const start = this.#baseline, { failure } = this;
+    if (!start) return null;
+    if (failure && (!Number.isFinite(start.loss) || (failure.row !== undefined && !start.hasStepped))) return "start";
+    const [last, soFar] = this.#rises, rise = soFar > 0 ? Math.max(last, soFar) : last;
+    const judged = verdict(start, { x: model.weights, loss: start.loss + rise });
+    if (judged === "bottomless") return failure && judged; // a long fall is no fault until it overflows
+    return judged || failure?.isOverflow ? "rate" : failure && "row";
+  }
+
   /** Add the next sample's gradient to its batch, and update if that completes the batch. */
   takeSample() {
+    if (!this.#baseline) this.#measureBaseline();
     const sums = this.#sums, row = this.order[this.seen + this.#pending++], out = model.learn(row);
     let zero = 0; // unless a number is not finite
     for (let i = 0; i < sums.length; i++) {
       sums[i] += out[i];
       zero += 0 * out[i];
     }
-    if (zero !== 0) this.failure = { row };
-    else if (this.#pending === Math.min(this.size, this.order.length - this.seen)) this.#update();
+    if (zero !== 0) {
+      this.failure = { row, isOverflow: out[0] === Infinity || model.weights.some((w) => Math.abs(w) > 1e30) };
+      return;
+    }
+    this.#rises[1] += (out[0] - this.#baseline.rows[row]) / this.order.length;
+    if (this.#pending === Math.min(this.size, this.order.length - this.seen)) this.#update();
   }
 
   #update() {
@@ -58,7 +92,7 @@ export class Run {
       zero += 0 * sums[i];
     }
     if (zero !== 0) {
-      this.failure = {};
+      this.failure = { isOverflow: true };
       return;
     }
     for (let i = 1; i < sums.length; i++) weights[i - 1] = sums[i];
@@ -66,10 +100,23 @@ export class Run {
     this.batchLoss = sums[0] / count;
     this.updates++;
     this.seen += count;
-    this.restartBatch();
+    this.#baseline.hasStepped = true;
+    this.#restartBatch();
     if (this.seen < this.order.length) return;
     this.losses.push(this.#epochLoss / this.seen);
     this.seen = this.#epochLoss = 0;
+    this.#rises = [this.#rises[1], 0];
     this.#shuffle();
   }
+}
+
+/** Whether a short run from `weights` is sound. It leaves its weights in the model. */
+export function trains(weights, settings) {
+  model.weights.set(weights);
+  const run = new Run(settings), samples = Math.max(2000, 3 * model.X.length);
+  for (let i = 1; i <= samples && !run.failure; i++) {
+    run.takeSample();
+    if (i % model.X.length === 0 && run.fault) return false;
+  }
+  return !run.fault;
 }

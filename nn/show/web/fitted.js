@@ -1,6 +1,7 @@
 // The data with the model's answers: a map for two inputs, and a curve for one.
 
 import { Chart, extent } from "../../../autograd_core/show/pages/web/chart.js";
+import { numberField, wholeNumber } from "../../../autograd_core/show/pages/web/fields.js";
 import { number } from "../../../autograd_core/show/pages/web/numbers.js";
 import { byId, clamp, data, element } from "../../../autograd_core/show/pages/web/page.js";
 import { model } from "./model.js";
@@ -18,7 +19,8 @@ export function swatch(tag, colour, words) {
 
 function showFitted() {
   const { X, y } = model, { reading, nOutputs } = data, nInputs = X[0].length;
-  const canvas = byId("fitted-chart"), rowField = byId("row");
+  const canvas = byId("fitted-chart");
+  const showRow = numberField(byId("row"), "The row", wholeNumber(0, X.length - 1), () => model.chosen, model.choose);
   const inputName = (i) => data.columns[i] ?? (nInputs > 1 ? `x${"₁₂"[i]}` : "x");
   const ranges = X[0].slice(0, 2).map((_, i) => extent(X.map((x) => x[i]), 0.1));
   const along = ([low, high], share) => low + share * (high - low);
@@ -26,6 +28,7 @@ function showFitted() {
   const classColour = (k) => nthColour(nOutputs === 1 ? 1 - k : k);
   const [lowest, highest] = extent(y.map((target) => target[0]), 0);
   const scaled = (value) => (2 * value - lowest - highest) / (highest - lowest);
+  const radius = clamp(30 / X.length ** 0.36, 1.8, 6.5);
   let cells = 64; // along a side of the map
 
   function probabilities(outputs) {
@@ -61,11 +64,13 @@ function showFitted() {
         if (!answers[i].every(Number.isFinite)) return chart.signed(NaN, 1, 0.4);
         return [...chart.rgb(classColour(lead.indexOf(best))), 115 * Math.min(1, best)];
       });
+      paintRows(chart);
       for (let k = reading.names.length === 2 ? 1 : 0; k < reading.names.length; k++) {
         chart.contours(leads.map((lead) => lead[k]), cells, [0], { colour: "ink", width: 1.3 });
       }
     } else {
       chart.heatMap(answers, cells, (outputs) => chart.signed(scaled(outputs[0]), 1, 0.75));
+      paintRows(chart);
     }
     cells = clamp(cells + (isSlow ? -8 : 8), 24, 64); // a large model gets a coarser map
   }
@@ -74,11 +79,14 @@ function showFitted() {
     const heights = reading && nOutputs > 1 && y[0].length === 1 ? [0, 1] : y.flat();
     const yLabel = reading?.isLogit ? "probability" : data.yColumns.length === 1 ? data.yColumns[0] : "y";
     chart.axes({ x: ranges[0], y: extent(heights, 0.2), xLabel: inputName(0), yLabel });
+    paintRows(chart);
     const xs = Array.from({ length: 241 }, (_, i) => along(ranges[0], i / 240));
     const answers = xs.map((x) => probabilities(model.predict([x])));
     for (let k = 0; k < nOutputs; k++) {
       const colour = nOutputs > 1 ? nthColour(k) : "ink";
-      chart.curve(xs, answers.map((outputs) => outputs[k]), { colour, width: 2.5 });
+      const ys = answers.map((outputs) => outputs[k]);
+      chart.curve(xs, ys, { colour: "paper", width: 5 }); // so that it stands out from the points
+      chart.curve(xs, ys, { colour, width: 2.5 });
     }
   }
 
@@ -94,15 +102,17 @@ function showFitted() {
     return [[...X[row], `rgb(${[red, green, blue].map(mix).join(" ")})`]];
   }
 
-  const plot = new Chart(canvas, (chart) => {
-    (nInputs === 2 ? paintMap : paintCurves)(chart);
-    const radius = clamp(30 / X.length ** 0.36, 1.8, 6.5);
+  function paintRows(chart) {
     const rim = nInputs === 2 && !reading ? "quiet" : "paper";
     for (const row of X.keys()) {
       for (const [across, up, colour] of marksOf(row, chart)) {
         chart.point(across, up, { colour, radius, rim, rimWidth: 0.8 });
       }
     }
+  }
+
+  const plot = new Chart(canvas, (chart) => {
+    (nInputs === 2 ? paintMap : paintCurves)(chart);
     for (const [across, up, colour] of marksOf(model.chosen, chart)) {
       chart.point(across, up, { colour: "highlight", radius: radius + 6, rim: "ink" });
       chart.point(across, up, { colour, radius: radius + 1 });
@@ -127,7 +137,7 @@ function showFitted() {
     const list = (xs) => xs.slice(0, 4).map((x) => number(x, 3)).join(", ") + (xs.length > 4 ? ", …" : "");
     const loss = number(model.learn(row)[0], 3);
     byId("sample-summary").textContent = `target ${list(y[row])} · output ${list(outputs)} · loss ${loss}`;
-    if (document.activeElement !== rowField) rowField.value = row;
+    showRow();
     plot.draw();
   }
 
@@ -145,9 +155,6 @@ function showFitted() {
     event.preventDefault();
     model.choose((model.chosen + step + X.length) % X.length);
   };
-  rowField.max = X.length - 1;
-  rowField.oninput = () => rowField.validity.valid && model.choose(rowField.valueAsNumber);
-  rowField.onblur = model.changed;
 
   canvas.hidden = nInputs > 2;
   const titles = ["Fitted curve", reading ? "Decision boundary" : "Fitted surface"];

@@ -1,6 +1,7 @@
 // The loss curve of the present run, over those of earlier ones.
 
 import { Chart, extent } from "../../../autograd_core/show/pages/web/chart.js";
+import { ceilingOver } from "../../../autograd_core/show/pages/web/divergence.js";
 import { number } from "../../../autograd_core/show/pages/web/numbers.js";
 import { byId, enable } from "../../../autograd_core/show/pages/web/page.js";
 import { nthColour, swatch } from "./fitted.js";
@@ -25,7 +26,7 @@ function runName({ settings: { method, lr, shuffle }, size, losses, failure, isE
   return parts.join(", ") + (failure ? ": diverged" : losses.length ? `: ${number(losses.at(-1), 3)}` : "");
 }
 
-/** Epochs and their losses. A long run keeps the extremes of each stretch, and so its spikes. */
+/** Epochs and their losses, from epoch 0. A long run keeps the extremes of each stretch, and so its spikes. */
 function thinned(losses) {
   const stride = Math.ceil(losses.length / MOST_POINTS), kept = [];
   for (let start = 0; start < losses.length; start += stride) {
@@ -36,17 +37,16 @@ function thinned(losses) {
     }
     kept.push(Math.min(low, high), Math.max(low, high));
   }
-  return [kept.map((i) => i + 1), kept.map((i) => losses[i])];
+  return [kept, kept.map((i) => losses[i])];
 }
 
 const lossChart = new Chart(byId("loss-chart"), (chart) => {
-  const curves = runs.map((run) => thinned(run.losses));
-  // An earlier run that blew up leaves by the top, or it would flatten all the others.
-  const blewUp = ({ losses, failure }) => failure || losses.at(-1) > 10 * Math.abs(losses[0]);
-  const hasSoundRun = runs.some((run) => run.losses.length && !blewUp(run));
-  const heights = curves.flatMap(([, ys], i) => (hasSoundRun && blewUp(runs[i]) ? [] : ys));
+  const curves = runs.map((run) => thinned([run.firstLoss, ...run.losses]));
+  // An earlier run that blew up leaves by the top, or it would flatten the present one.
+  const first = runs.map((run) => run.firstLoss).find(Number.isFinite);
+  const heights = curves.flatMap(([, ys], i) => ys.filter((loss) => loss <= (i ? ceilingOver(first) : Infinity)));
   const epochs = Math.max(10, ...runs.map((run) => run.losses.length));
-  const isVast = heights.some((loss) => loss > 1e9) && heights.every((loss) => loss > 0);
+  const isVast = heights.some((loss) => loss > 100 * first) && heights.every((loss) => loss > 0);
   const logY = byId("log-scale").checked || isVast;
   const y = extent(logY || !heights.length ? heights : [0, ...heights], 0.04, logY);
   chart.axes({ x: [0, 1.02 * epochs], y, xLabel: "epoch", yLabel: logY ? "log scale" : "", logY, wholeX: true });

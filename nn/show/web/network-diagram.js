@@ -115,6 +115,8 @@ export class NetworkDiagram {
     const button = element(unit.c ? "button" : "div", element("b", unit.name), reading);
     Object.assign(button, { className: "net-unit", id: `net-unit-${unit.c}-${unit.i}` });
     button.title = unit.name;
+    // With few inputs, a column's long name has room for more lines above its tile.
+    button.classList.toggle("roomy", !unit.c && 3 * networkView.units(0).length <= networkView.mostRows);
     button.style.cssText = `left:${left}px;top:${middle}px;width:${width}px;--side:${side}px`;
     if (unit.c) {
       button.onclick = () => {

@@ -32,6 +32,11 @@ def text(page, id):
     return page.text_content(f"#net-{id}")
 
 
+def enter(field, words):
+    field.fill(words)
+    field.press("Enter")
+
+
 def loss_of(model, x, y):
     return number(np.mean((model.predict([x]).ravel() - y) ** 2))
 
@@ -73,7 +78,7 @@ def test_numbers_are_those_of_explain_layers_and_follow_edits(visit, tab):
     check_neuron(page, model, X[1], y[1], 1, 2)
     bias.fill("<b>lots")
     bias.press("Enter")
-    assert "needs a number such as -0.5, not “<b>lots”" in text(page, "message")
+    assert "needs a number such as -0.5, not “<b>lots”" in page.text_content("#complaint")
     check_neuron(page, model, X[1], y[1], 1, 2)
 
     start, end = (page.locator(f"#net-unit-{id}").bounding_box() for id in ("1-0", "2-0"))
@@ -110,13 +115,13 @@ def test_tiles_and_lines_have_the_colours_of_their_signs(visit):
     page.click("#net-gradients")
     assert not line_is_blue()  # the output is too low, so a larger weight lowers the loss
     fields = page.locator(".net-inspector td input")
-    fields.nth(0).fill("0")
-    fields.nth(1).fill("2")
+    enter(fields.nth(0), "0")
+    enter(fields.nth(1), "2")
     assert is_blue()[2:] == [True, False]
     assert page.text_content("tr.chosen th") == "<i>mine</i>"
 
-    fields.nth(0).fill("1e308")
-    fields.nth(1).fill("1e308")
+    enter(fields.nth(0), "1e308")
+    enter(fields.nth(1), "1e308")
     assert (text(page, "in"), text(page, "loss")) == ("inf", "inf")
 
 
@@ -143,7 +148,7 @@ def test_the_panel_follows_training_and_reset(visit):
     model, X, y = problem(1, [3, 1])
     page = visit(nn.playground(model, X, y, method="batch", lr=0.1))
     first = text(page, "loss")
-    page.locator(".net-inspector td input").first.fill("1e6")
+    enter(page.locator(".net-inspector td input").first, "1e6")
     assert text(page, "loss") != first
     page.click("#reset")
     page.wait_for_selector(f"#net-loss:text-is('{first}')")

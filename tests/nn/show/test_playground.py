@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import nn
-from autograd_core import Value, softplus
+from autograd_core import Value, softplus, sqrt
 
 X = np.random.default_rng(0).uniform(-1, 1, (11, 2))
 SIDE = (X[:, 0] > 0) * 1
@@ -106,6 +106,7 @@ def test_a_users_own_module_and_loss_train(visit, tmp_path, monkeypatch, make, n
     model, rows, y = make(), np.c_[X, X**2][:, :n_in], X[:, 1]
     frame = opened(visit, nn.playground(model, rows, y, log_cosh), size=(390, 800))
     frame.fill("#row", "7")
+    frame.press("#row", "Enter")
     log_cosh(model(rows[7].tolist()), y[7]).backward()
     gradients = [weight.grad for weight in model.parameters()]
     expect(frame.locator("#sample-summary")).to_contain_text(f"target {y[7]:.3f}"[:-1])
@@ -130,14 +131,29 @@ def test_divergence_is_explained_and_reset_recovers(visit):
     assert np.isfinite(weights_in(frame)).all()
     press(frame, "#reset", 0)
     assert weights_in(frame) == numbers(model)
-    for rate, words in [("-1", "must be a number above 0"), ("0.1", "A new setting")]:
-        frame.fill("#lr", rate)
-        frame.press("#lr", "Enter")
-        expect(frame.locator("#notice")).to_contain_text(words)
+    expect(frame.locator("#notice")).to_contain_text("lowered the learning rate from 10000 to")
     frame.press("#play", "Enter")
     frame.wait_for_function("runs[0].losses[3] < runs[0].losses[0]")
     frame.click("#play")
     expect(frame.locator("#runs li").last).to_have_text("stochastic, rate 10000: diverged")
+
+
+def test_a_loss_that_is_spoiled_at_the_start_is_not_blamed_on_the_rate(visit):
+    page = nn.playground(
+        nn.Neuron(2), X, np.r_[[1] * 10, -1], lambda p, t: p * sqrt(t), batch_size=1
+    )
+    frame = visit(page)
+    frame.click("#one-epoch")
+    expect(frame.locator("#notice")).to_contain_text("row 10 is not finite")
+    expect(frame.locator("#notice")).to_contain_text("not in the rate")
+
+
+def test_on_a_phone_the_boundary_is_in_sight_while_a_weight_is_edited(visit):
+    frame = visit(nn.playground(nn.MLP(2, [8, 1], seed=0), X, SIDE), size=(390, 664))
+    field = frame.locator(".net-inspector td input").last
+    field.tap()
+    for part in (field, frame.locator("#fitted-chart")):
+        expect(part).to_be_in_viewport(ratio=0.99)
 
 
 def weighted(z, target):

@@ -14,9 +14,10 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FUNCTIONS = {"σ": sigmoid, "ln": math.log, "tanh": math.tanh, "relu": lambda u: max(u, 0)}
 FUNCTIONS["softplus"] = lambda u: math.log1p(math.exp(u))
 IN_PYTHON = str.maketrans({"×": "*", "−": "-", "²": "**2", "½": "0.5"})
+FUNCTIONS["cosh"] = math.cosh
 
 
-def check_arithmetic(player):
+def check_arithmetic(player, slack=2e-4):
     """Work out each line's numbers as a student would. Returns how many sides were checked."""
     count = 0
     for line in [line for step in player.steps for line in step.lines]:
@@ -24,7 +25,7 @@ def check_arithmetic(player):
         numeric = rf"([-+*/(). \de]|{'|'.join(FUNCTIONS)})+"
         results = [eval(side, dict(FUNCTIONS)) for side in sides if re.fullmatch(numeric, side)]
         for result in results[:-1]:
-            assert result == pytest.approx(results[-1], rel=2e-3, abs=2e-4), line
+            assert result == pytest.approx(results[-1], rel=2e-3, abs=slack), line
             count += 1
     return count
 
@@ -39,6 +40,22 @@ def test_the_captions_add_up_and_the_model_is_unchanged(case):
     assert check_arithmetic(player) >= len(player.steps) - 4
     nn.draw(model, x, target, loss)
     assert state_of(model) == before
+
+
+@pytest.mark.parametrize(
+    ("activation", "total", "target", "loss"),
+    [
+        *[("sigmoid", total, 0, nn.mse) for total in (6, 12, -12, 40)],
+        *[("tanh", total, 0, nn.mse) for total in (6, -6, -25)],
+        ("sigmoid", 12, 1, nn.half_squared_error),
+        ("sigmoid", 12, 0, nn.binary_cross_entropy),
+        ("sigmoid", 12, 1, nn.binary_cross_entropy),
+    ],
+)
+def test_a_saturated_neurons_working_has_the_digits_to_check_it(activation, total, target, loss):
+    neuron = nn.Neuron(1, activation)
+    neuron.w, neuron.b = [float(total)], 0.0
+    assert check_arithmetic(nn.stepper(neuron, [1], target, loss), slack=0) >= 6
 
 
 def test_numbers_appear_in_the_order_of_backpropagation_and_end_on_the_update():

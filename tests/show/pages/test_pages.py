@@ -1,3 +1,4 @@
+import html
 import math
 import random
 
@@ -35,6 +36,19 @@ def test_the_player_plays_any_picture_in_both_directions(visit):
 def test_a_step_that_names_no_element_is_refused():
     with pytest.raises(ValueError, match=r"'Ask' names \['dit'\]"):
         Player("Adding", SVG, [Step("Ask", active=["dit"])], [])
+
+
+def test_a_page_has_room_in_a_frame_that_takes_its_contents_height(tab):
+    output = html.escape(Player("Adding", SVG, [Step("Ask")], [])._repr_html_())
+    fit = "this.height = this.contentDocument.documentElement.scrollHeight"
+    tab.set_content(f'<iframe width="900" srcdoc="{output}" onload="{fit}"></iframe>')
+    assert 570 <= tab.frames[2].evaluate("innerHeight") + 2 <= 720
+
+
+def test_a_browser_without_relative_colours_keeps_the_light_theme(tab):
+    tab.emulate_media(color_scheme="dark")
+    tab.set_content(Player("Adding", SVG, [Step("Ask")], []).html.replace("oklch(from", "new(from"))
+    expect(tab.locator("body")).to_have_css("background-color", "rgb(252, 252, 250)")
 
 
 class Numbers(Page):

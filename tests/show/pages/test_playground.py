@@ -8,6 +8,7 @@ import pytest
 import scipy.special
 from hypothesis import assume, given, settings
 from numpy.testing import assert_allclose
+from playwright.sync_api import expect
 
 import autograd_core as ag
 import nn
@@ -40,8 +41,9 @@ def test_refusals(f, x, message):
 
 
 def move_to(frame, point):
-    for field, x in zip(frame.locator("#sliders [type=number]").all(), point, strict=True):
+    for field, x in zip(frame.locator("#sliders .number").all(), point, strict=True):
         field.fill(repr(x))
+        field.press("Enter")
 
 
 def grads_on(frame):
@@ -67,7 +69,7 @@ def test_generated_graphs(tab, branches):
                 assert branches and point != points[0] and np.isnan(got["all"]).all()
             else:
                 expected = np.hstack(ag.value_and_grad(f)(point))
-                assert_allclose([got["f"], *got["gradient"]], expected, rtol=1e-9, atol=1e-13)
+                assert_allclose([got["loss"], *got["gradient"]], expected, rtol=1e-9, atol=1e-13)
                 compared.append(point)
 
     check()
@@ -110,6 +112,8 @@ def test_choosing_descent_and_divergence(visit, tab):
     frame.wait_for_selector("#status:has-text('Diverged')")
     frame.click("#reset")
     assert frame.inner_text("#result") == "f = 5"
+    frame.click("#step")
+    assert frame.inner_text("#result") == "f = 3.2"  # at a rate that Reset found
 
 
 def test_another_branch_shows_no_numbers(visit):
@@ -121,10 +125,21 @@ def test_another_branch_shows_no_numbers(visit):
     frame = visit(page, size=(390, 780))
     assert frame.evaluate("document.documentElement.scrollWidth") <= 390
     frame.click("#step")
-    assert f"branch at line {f.__code__.co_firstlineno + 1}." in frame.inner_text("#status")
+    place = f"line {f.__code__.co_firstlineno + 1} of test_playground.py"
+    assert f"branch at {place}." in frame.inner_text("#status")
     assert frame.inner_text("#result") == "f = ?" and set(grads_on(frame).values()) == {"?"}
     move_to(frame, [2.0])
     assert frame.inner_text("#result") == "f = 6"
+
+
+def test_a_small_graph_and_long_names_are_whole_on_a_phone(visit):
+    name = "the_weight_of_the_only_input"
+    page = playground(lambda p: (ag.sigmoid(p[name] * 3 + p["b"]) - 1) ** 2, {name: 0.5, "b": -1})
+    frame = visit(page, size=(390, 844))
+    expect(frame.locator("#picture .graph")).to_be_in_viewport(ratio=0.99)
+    expect(frame.locator("#sliders")).to_be_in_viewport(ratio=0.99)
+    for part in frame.locator("#picture.cropped, .name, h1, h2").all():
+        assert part.evaluate("x => x.id !== 'picture' && x.scrollWidth <= x.clientWidth")
 
 
 def test_two_on_one_page_keep_apart(tab):

@@ -6,7 +6,9 @@ const FAR = 1e5; // pixels. A canvas drops a line that ends much further away.
 
 /** The lowest and highest finite numbers, `margin` of their distance further apart. */
 export function extent(numbers, margin = 0.05, isLog = false) {
-  if (isLog) return extent(Array.from(numbers, Math.log10), margin).map((x) => 10 ** x);
+  if (isLog) {
+    return extent(Array.from(numbers, Math.log10), margin).map((x) => 10 ** clamp(x, -323, 308.25));
+  }
   let low = Infinity, high = -Infinity;
   for (const x of numbers) {
     if (Number.isFinite(x)) [low, high] = [Math.min(low, x), Math.max(high, x)];
@@ -99,12 +101,12 @@ export class Chart {
       }
       for (const tick of ys) {
         this.curve(x, [tick, tick], { colour: "rule", width: 0.6 });
-        this.text(tickText(tick), box.left - 0.4 * em, this.toPixel(0, tick)[1], "right");
+        this.text(tickText(tick), box.left - 0.4 * em, this.toPixel(0, tick)[1], { textAlign: "right" });
       }
-      this.text(xLabel, (box.left + box.right) / 2, box.bottom + 2.1 * em);
+      this.text(xLabel, (box.left + box.right) / 2, box.bottom + 2.1 * em, { room: box.right - box.left });
       pen.save();
       pen.rotate(-Math.PI / 2);
-      this.text(yLabel, -(box.top + box.bottom) / 2, 0.7 * em);
+      this.text(yLabel, -(box.top + box.bottom) / 2, 0.7 * em, { room: box.bottom });
       pen.restore();
     }
     pen.beginPath();
@@ -128,10 +130,10 @@ export class Chart {
     return [along((clientX - corner.x - left) / (right - left), this.#x), this.logY ? 10 ** y : y];
   }
 
-  /** Words at a place in pixels. */
-  text(words, left, top, textAlign = "center", colour = "quiet") {
+  /** Words at a place in pixels, squeezed if they are wider than `room`. */
+  text(words, left, top, { textAlign = "center", colour = "quiet", room = FAR } = {}) {
     Object.assign(this.pen, { textAlign, textBaseline: "middle", fillStyle: this.css(colour) });
-    this.pen.fillText(words, left, top);
+    this.pen.fillText(words, left, top, room);
   }
 
   /** A line with a gap at each number that is not finite. With `xs` null, x counts from 0. */
@@ -172,7 +174,7 @@ export class Chart {
       pen.setLineDash(dash);
       Object.assign(pen, { strokeStyle: this.css(colour), lineWidth: 2 }).stroke();
       pen.setLineDash([]);
-      this.text(label, left + 2.2 * em, top, "left", "ink");
+      this.text(label, left + 2.2 * em, top, { textAlign: "left", colour: "ink" });
     });
   }
 

@@ -16,33 +16,41 @@ export function enable(button, isEnabled) {
   button.setAttribute("aria-disabled", !isEnabled);
 }
 
-/** Call `actions[key]` when that key is pressed. The browser keeps its own shortcuts. */
+/** Call `actions[key]` when that key is pressed, even on a button. The browser keeps its shortcuts. */
 export function onKeys(actions) {
-  document.addEventListener("keydown", (event) => {
-    const pressesButton = event.key === " " && event.target.matches("button");
-    if (event.altKey || event.ctrlKey || event.metaKey || pressesButton) return;
-    if (!Object.hasOwn(actions, event.key)) return;
-    event.preventDefault();
-    actions[event.key]();
-  });
+  document.onkeydown = document.onkeyup = (event) => {
+    if (event.altKey || event.ctrlKey || event.metaKey || !Object.hasOwn(actions, event.key)) return;
+    event.preventDefault(); // Space presses a button as it comes up
+    if (event.type === "keydown") actions[event.key]();
+  };
 }
 
 export function offerFullScreen(button) {
   button.hidden = !document.fullscreenEnabled;
-  button.onclick = () =>
-    document.fullscreenElement
-      ? document.exitFullscreen()
-      : document.documentElement.requestFullscreen();
+  button.onclick = () => {
+    button.blur(); // or Space would undo it
+    if (document.fullscreenElement) document.exitFullscreen();
+    else document.documentElement.requestFullscreen();
+  };
+}
+
+// Or after Back, the browser would put old settings in the controls of a page that starts afresh.
+for (const control of document.querySelectorAll("input, select")) control.autocomplete = "off";
+
+// Colab puts each output in a frame as high as its content, so there 100vh is not the window.
+if (window.frameElement && window.parent !== window.top) {
+  window.frameElement.style.height = `${clamp(window.screen.availHeight - 280, 570, 720)}px`;
 }
 
 // Inside JupyterLab the theme is the notebook's. Elsewhere it is the system's.
 const host = window.frameElement?.ownerDocument.body;
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+const canBeDark = CSS.supports("color", "oklch(from red calc(1 - l) c h)"); // as page.css needs
 
 function followTheme() {
   const hostIsLight = host?.dataset.jpThemeLight;
   const isDark = hostIsLight ? hostIsLight === "false" : systemIsDark.matches;
-  document.documentElement.classList.toggle("dark", isDark);
+  document.documentElement.classList.toggle("dark", isDark && canBeDark);
 }
 
 systemIsDark.addEventListener("change", followTheme);

@@ -9,6 +9,7 @@ import { Viewport } from "./viewport.js";
 
 const ROOM = 7, DIGIT_WIDTH = 8.3; // as in playground.py, in characters; and in points
 const LANDSCAPE_BONUS = 1.25, TAP = 8; // pixels that a press may move
+const PHONE_SCALE = 0.8, TALLEST = 600; // the least that can be read; and in pixels
 
 const frame = byId("picture"), viewport = new Viewport(frame);
 const part = (id) => viewport.svg.getElementById(id);
@@ -114,6 +115,10 @@ function fitLayout() {
   const [right, down] = byId("layouts").content.children;
   const scale = ({ viewBox: { baseVal: { width, height } } }) =>
     Math.min(1.2, frame.clientWidth / width, frame.clientHeight / height);
+  // On a phone the page scrolls, so the frame can grow to hold all of a small graph.
+  const { width: across, height: tall } = down.viewBox.baseVal;
+  const fitsPhone = PHONE_SCALE * tall <= TALLEST && PHONE_SCALE * across <= frame.clientWidth;
+  if (fitsPhone) frame.style.setProperty("--whole", `${Math.min(TALLEST, tall)}px`);
   const best = LANDSCAPE_BONUS * scale(right) >= scale(down) ? right : down;
   if (best !== layout) {
     viewport.load(document.importNode((layout = best), true));
@@ -157,5 +162,5 @@ export function startGraph(choose) {
     showChoice();
   };
   fitLayout();
-  new ResizeObserver(fitLayout).observe(frame);
+  new ResizeObserver(() => requestAnimationFrame(fitLayout)).observe(frame);
 }

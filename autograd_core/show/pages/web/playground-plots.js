@@ -3,14 +3,11 @@
 import { Chart, extent } from "./chart.js";
 import { byId } from "./page.js";
 import { shown, signOf } from "./playground-graph.js";
-import { evaluate, inputs, outputName, state } from "./playground-state.js";
+import { evaluate, inputs, outputName, spread, state } from "./playground-state.js";
 
 const SAMPLES = 300, CELLS = 90, LEVELS = 11;
 const HERE = { colour: "highlight", rim: "ink", radius: 5 };
 
-/** The middles of `count` equal parts of −`reach` to `reach`. */
-const spread = (reach, count) =>
-  Array.from({ length: count }, (_, i) => reach * ((2 * i + 1) / count - 1));
 const ascending = (numbers) => numbers.filter(Number.isFinite).sort((a, b) => a - b);
 const untraced = (chart) => [...chart.rgb("faint"), 70];
 const UNTRACED_KEY = { label: "grey: not traced", colour: "faint" };
@@ -26,14 +23,14 @@ function heightsFor(ys, here) {
 function paintAlong(chart) {
   const { here, along } = state, reach = state.reach[along], at = here.x[along];
   const xs = spread(reach, SAMPLES), points = xs.map((x) => evaluate(here.x.with(along, x)));
-  const ys = points.map(({ f }) => f), slope = here.gradient[along];
+  const ys = points.map(({ loss }) => loss), slope = here.gradient[along];
   const labels = { xLabel: inputs[along].name, yLabel: outputName };
-  chart.axes({ x: [-reach, reach], y: heightsFor(ys, here.f), ...labels });
+  chart.axes({ x: [-reach, reach], y: heightsFor(ys, here.loss), ...labels });
   chart.heatMap(points, SAMPLES, ({ guard }) => (guard ? untraced(chart) : [0, 0, 0, 0]));
   chart.curve(xs, ys);
-  const ends = [-reach, reach], tangent = ends.map((x) => here.f + slope * (x - at));
+  const ends = [-reach, reach], tangent = ends.map((x) => here.loss + slope * (x - at));
   chart.curve(ends, tangent, { colour: signOf(slope), dash: [6, 4] });
-  chart.point(at, here.f, HERE);
+  chart.point(at, here.loss, HERE);
   if (points.some(({ guard }) => guard)) chart.legend([UNTRACED_KEY]);
 }
 
@@ -42,7 +39,7 @@ let terrain = {}; // kept until the map's edges move
 function survey(reach) {
   const [xs, ys] = reach.map((half) => spread(half, CELLS));
   const points = ys.flatMap((y) => xs.map((x) => evaluate([x, y])));
-  const heights = points.map(({ f }) => f), sorted = ascending(heights);
+  const heights = points.map(({ loss }) => loss), sorted = ascending(heights);
   // Levels by rank, closer together low down, show a narrow valley as well as a bowl.
   const level = (_, i) => sorted[Math.floor(sorted.length * ((i + 1) / (LEVELS + 1)) ** 2)];
   const levels = [...new Set(Array.from({ length: LEVELS }, level))];
@@ -67,7 +64,7 @@ function paintMap(chart) {
 }
 
 function paintLoss(chart) {
-  const losses = state.path.map(({ f }) => f), sorted = ascending(losses), last = losses.length - 1;
+  const losses = state.path.map(({ loss }) => loss), sorted = ascending(losses), last = losses.length - 1;
   const logY = sorted[0] > 0 && sorted.at(-1) > 100 * sorted[0], steps = Math.max(10, last);
   const labels = { xLabel: "step", yLabel: logY ? "loss (log scale)" : "loss" };
   const x = [-0.03 * steps, 1.03 * steps];
@@ -86,7 +83,7 @@ export function startPlots(moveTo) {
   return () => {
     const { along, here } = state;
     const slope = shown(here.gradient[along]);
-    byId("along-title").textContent = `Along ${inputs[along].name}: tangent's slope ${slope}`;
+    byId("along-title").textContent = `Tangent's slope: ${slope}`;
     for (const chart of charts) chart.draw();
   };
 }
