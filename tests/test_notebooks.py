@@ -1,7 +1,8 @@
 """The course runs, and its exercises can be solved.
 
 Under "## Exercises", each exercise is three cells: the question, the student's code, and a folded
-solution whose Python block ends in a report from `mark` or `check_grad`.
+solution whose Python block ends in a check. The check either returns a report, as `mark`,
+`check_grad` and `check_engine` do, or is the notebook's own and prints a ✓ on every line.
 """
 
 import ast
@@ -17,7 +18,17 @@ NOTEBOOKS = sorted(Path(__file__).parents[1].glob("notebooks/*.ipynb"))
 LOCAL_PATH = re.compile(
     r"(?<![\w./])/(?:home|Users|root|tmp|var|usr|opt|work)/|site-packages|\b[A-Z]:\\Users"
 )
-NOT_YET_RIGHT = re.compile("WRONG|✗|[Nn]ot answered yet")  # as check_grad and mark put it
+NOT_YET_RIGHT = re.compile("WRONG|✗|[Nn]ot answered yet")  # as the checks put it
+JUDGE = """
+import contextlib, io
+with contextlib.redirect_stdout(io.StringIO()) as _printed:
+    _report = {check}
+if _report is None:
+    _lines = _printed.getvalue().splitlines()
+    assert _lines and all("✓" in line for line in _lines), _lines
+else:
+    assert _report.ok, str(_report)
+"""
 
 every_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
@@ -33,9 +44,9 @@ def outputs_of(notebook):
 def solution_as_test(cell):
     [source] = re.findall(r"```python\n(.*?)```", cell.source, re.DOTALL)
     *steps, last = ast.parse(source).body
-    assert isinstance(last, ast.Expr), f"this solution does not end in a report:\n{source}"
-    lines = [*map(ast.unparse, steps), f"_report = {ast.unparse(last)}"]
-    return new_code_cell("\n".join([*lines, "assert _report.ok, str(_report)"]))
+    assert isinstance(last, ast.Expr), f"this solution does not end in a check:\n{source}"
+    lines = [*map(ast.unparse, steps), JUDGE.format(check=ast.unparse(last))]
+    return new_code_cell("\n".join(lines))
 
 
 @every_notebook
@@ -71,3 +82,14 @@ def test_no_output_holds_a_path_of_the_machine_that_ran_it(path):
     for output in outputs_of(nbformat.read(path, as_version=4)):
         texts = [str(data) for kind, data in output.get("data", {}).items() if kind != "image/png"]
         assert not LOCAL_PATH.findall("\n".join([output.get("text", ""), *texts]))
+
+
+def test_the_list_of_notebooks_is_complete_and_their_links_lead_somewhere():
+    folder = NOTEBOOKS[0].parent
+    listed = re.findall(r"\]\((\S+\.ipynb)\)", (folder / "README.md").read_text("utf-8"))
+    assert listed == [path.name for path in NOTEBOOKS]
+    for path in NOTEBOOKS:
+        cells = nbformat.read(path, as_version=4).cells
+        prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+        for target in re.findall(r"\]\(([\w./-]+\.(?:ipynb|md|py))[#)]", prose):
+            assert (folder / target).exists(), f"{path.name} links to {target}"
