@@ -154,7 +154,8 @@ def _failure(cls: Any, trial: _Trial, point: tuple[float, ...]) -> tuple[str | N
         value, seed = float(y.data), float(y.grad)
         grads = {x: float(leaves[x].grad) for x in used}
     except Exception as error:
-        return failed(slip if is_reflected else None, f"it raised {type(error).__name__}: {error}")
+        is_missing = is_reflected and isinstance(error, TypeError)
+        return failed(slip if is_missing else None, f"it raised {type(error).__name__}: {error}")
     if not math.isclose(value, truth.data, rel_tol=1e-6, abs_tol=1e-9):
         return failed("wrong value", f"the value is {number(value)}, and not {number(truth.data)}")
     for name, grad in grads.items():

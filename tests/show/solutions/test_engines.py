@@ -74,6 +74,7 @@ SLIPS = [
     ("(k - 1)", "k", "wrong local derivative", "a ** 2"),
     ("__rmul__ = __mul__", "", "missing reflected operator", "2.0 * a"),
     ("-self + other", "self + -other", "wrong value", "2.0 - a"),
+    ("-self + other", "other - self", None, "2.0 - a"),
     ("math.tanh", "tanh", None, "a.tanh()"),
 ]
 
