@@ -96,13 +96,13 @@ function startControls() {
     const stop = `Training diverged in epoch ${losses.length + 1}`;
     const cause = "learning rate is too high, so steps overshot the valley";
     if (!fault) return "";
-    if (!failure) return `The ${cause}, and the loss is above where it started. ${remedy}`;
+    if (!failure) return `The ${cause}, and the loss rose above where it started. ${remedy}`;
     if (fault === "rate") return `${stop}: the ${cause}. These are the last finite weights. ${remedy}`;
     if (fault === "bottomless") return `${stop}: the loss fell until it overflowed, and may have no lowest point.`;
     return `${stop}: the loss or gradient of ${failure.row === undefined ? "a batch" : `row ${failure.row}`} ` +
       "is not finite. The usual causes are an overflow, the root of a negative number, and the logarithm " +
       "of an output that is not strictly between 0 and 1, which a loss on logits avoids. " +
-      (fault === "start" ? "The fault is in the starting weights or the loss, and not in the rate."
+      (fault === "start" ? `The fault is in the ${run.isEdited ? "edited" : "starting"} weights or the loss, and not in the rate.`
         : `The rate may be too high. ${remedy}`);
   }
 

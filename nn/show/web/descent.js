@@ -3,6 +3,8 @@
 import { verdict } from "../../../autograd_core/show/pages/web/divergence.js";
 import { model } from "./model.js";
 
+const REMEMBERED = 10; // epochs. A loss that leaps about dips below its start now and then.
+
 /** Training from the model's present weights, with one choice of settings. */
 export class Run {
   losses = []; // for each epoch, the mean of its samples' losses as they were met
@@ -17,7 +19,7 @@ export class Run {
   #sums = new Float64Array(1 + model.weights.length); // the loss, and then the gradients
   #epochLoss = 0;
   #baseline = null; // the weights that descent began from, their mean loss, and each row's
-  #rises = [0, 0]; // of the mean loss over the baseline's: in the last epoch, and so far in this one
+  #rises = [0]; // of the mean loss over the baseline's: so far in this epoch, and in those before it
   #seed = 1; // every run meets the same orders, so that only its settings set it apart
 
   constructor(settings) {
@@ -45,7 +47,7 @@ export class Run {
   /** Go on from weights that were set by hand. What that did to the loss is not the rate's fault. */
   noteEdit() {
     if (!this.updates) this.start = model.weights.slice();
-    [this.isEdited, this.failure, this.#baseline, this.#rises] = [true, null, null, [0, 0]];
+    [this.isEdited, this.failure, this.#baseline, this.#rises] = [true, null, null, [0]];
     this.#restartBatch();
   }
 
@@ -61,10 +63,10 @@ export class Run {
     const start = this.#baseline, { failure } = this;
     if (!start) return null;
     if (failure && (!Number.isFinite(start.loss) || (failure.row !== undefined && !start.hasStepped))) return "start";
-    const [last, soFar] = this.#rises, rise = soFar > 0 ? Math.max(last, soFar) : last;
-    const judged = verdict(start, { x: model.weights, loss: start.loss + rise });
-    if (judged === "bottomless") return failure && judged; // a long fall is no fault until it overflows
-    return judged || failure?.isOverflow ? "rate" : failure && "row";
+    const judge = (loss) => verdict(start, { x: model.weights, loss });
+    if (failure && judge(this.batchLoss) === "bottomless") return "bottomless";
+    const hasRisen = ["rose", "diverged"].includes(judge(start.loss + Math.max(...this.#rises)));
+    return hasRisen || failure?.isOverflow ? "rate" : failure && "row";
   }
 
   /** Add the next sample's gradient to its batch, and update if that completes the batch. */
@@ -80,7 +82,7 @@ export class Run {
       this.failure = { row, isOverflow: out[0] === Infinity || model.weights.some((w) => Math.abs(w) > 1e30) };
       return;
     }
-    this.#rises[1] += (out[0] - this.#baseline.rows[row]) / this.order.length;
+    this.#rises[0] += (out[0] - this.#baseline.rows[row]) / this.order.length;
     if (this.#pending === Math.min(this.size, this.order.length - this.seen)) this.#update();
   }
 
@@ -105,7 +107,7 @@ export class Run {
     if (this.seen < this.order.length) return;
     this.losses.push(this.#epochLoss / this.seen);
     this.seen = this.#epochLoss = 0;
-    this.#rises = [this.#rises[1], 0];
+    this.#rises = [0, ...this.#rises.slice(0, REMEMBERED)];
     this.#shuffle();
   }
 }

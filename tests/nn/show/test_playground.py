@@ -148,6 +148,13 @@ def test_a_loss_that_is_spoiled_at_the_start_is_not_blamed_on_the_rate(visit):
     expect(frame.locator("#notice")).to_contain_text("not in the rate")
 
 
+def test_a_loss_with_no_floor_is_not_blamed_on_the_rate(visit):
+    model = nn.Neuron(2, "identity", seed=0)
+    frame = visit(nn.playground(model, X, SIDE, lambda p, t: -p * p, "stochastic", lr=100))
+    frame.click("#play")
+    expect(frame.locator("#notice")).to_contain_text("no lowest point")
+
+
 def test_on_a_phone_the_boundary_is_in_sight_while_a_weight_is_edited(visit):
     frame = visit(nn.playground(nn.MLP(2, [8, 1], seed=0), X, SIDE), size=(390, 664))
     field = frame.locator(".net-inspector td input").last

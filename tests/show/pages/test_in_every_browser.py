@@ -39,8 +39,9 @@ def at(request, tmp_path):
 
     def at(page, names=""):
         start, end = page.html.rsplit("</script>", 1)
-        html = f"{start}Object.assign(window, {{ {names} }});</script>{end}"
+        html = f"{start}Object.assign(window, {{ isReady: true, {names} }});</script>{end}"
         person.open(html, tmp_path / f"{len(list(tmp_path.iterdir()))}.html")
+        person.wait_until("window.isReady")  # WebKit's driver may return before a module has run
         return person
 
     yield at
@@ -129,7 +130,7 @@ def test_training_gives_fits_numbers_and_shuffling_one_batch_keeps_them(at):
 def leave_and_come_back(person, tmp_path):
     person.open("<head></head>Elsewhere", tmp_path / "elsewhere.html")
     person.back()
-    person.wait_until("document.querySelector('main') && document.readyState === 'complete'")
+    person.wait_until("window.isReady")
 
 
 def test_controls_and_numbers_agree_after_back(at, tmp_path):

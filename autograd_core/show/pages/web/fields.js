@@ -59,7 +59,7 @@ let leaveField = null; // enters the text of the field that is in use, if one is
 for (const type of ["click", "input"]) {
   document.addEventListener(type, ({ target }) => target.matches(".number") || leaveField?.(), true);
 }
-window.addEventListener("pagehide", () => leaveField?.());
+window.addEventListener("pagehide", () => leaveField?.(), true);
 
 /**
  * Make `input` a field for the number that `get()` gives. Returns a function that shows it anew.

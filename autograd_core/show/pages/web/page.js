@@ -36,6 +36,12 @@ export function offerFullScreen(button) {
 
 // Or after Back, the browser would put old settings in the controls of a page that starts afresh.
 for (const control of document.querySelectorAll("input, select")) control.autocomplete = "off";
+// WebKit then resets such controls in a page that it kept alive, so that must change nothing.
+window.addEventListener("pagehide", () => {
+  for (const input of document.querySelectorAll("input")) {
+    Object.assign(input, { defaultValue: input.value, defaultChecked: input.checked });
+  }
+});
 
 // Colab puts each output in a frame as high as its content, so there 100vh is not the window.
 if (window.frameElement && window.parent !== window.top) {

@@ -17,7 +17,8 @@ const showRate = numberField(byId("rate"), "The learning rate", learningRate, ()
 });
 
 const controls = inputs.map(({ name }, i) => {
-  const button = Object.assign(element("button", name), { className: "name" });
+  const words = name.split(/(?<=_)/).flatMap((word) => [word, element("wbr")]);
+  const button = Object.assign(element("button", ...words), { className: "name" });
   const slider = Object.assign(element("input"), { ariaLabel: `${name} slider` }), field = element("input");
   const move = (x, refit) => {
     pause();
