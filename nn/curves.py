@@ -40,7 +40,22 @@ def plain_text(label: object) -> str:
 def plot_histories(
     histories: Mapping[str, History], ax: Axes | None = None, updates: bool = False
 ) -> Axes:
-    """Loss curves on one axis, by name. `updates` plots each update's loss, not each epoch's."""
+    """Plot the loss curves of several training runs together, and return the axes.
+
+    Validation losses are dashed. The scale is logarithmic if every loss is positive.
+
+    Args:
+        histories: A dict from each run's name to the `History` that `fit` returned.
+        ax: The Matplotlib axes to draw on. By default, those of a new figure.
+        updates: Plot the loss of each update instead of each epoch. This needs histories from
+            `fit(..., record="updates")`.
+
+    >>> import nn
+    >>> from matplotlib.figure import Figure
+    >>> runs = {"slow": nn.History(loss=[1.0, 0.9]), "fast": nn.History(loss=[1.0, 0.2])}
+    >>> len(nn.plot_histories(runs, Figure().subplots()).lines)
+    2
+    """
     if not isinstance(histories, Mapping):
         raise TypeError(
             f"histories must be a dict of name: History, got {type(histories).__name__}"

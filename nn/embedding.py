@@ -37,11 +37,22 @@ def _assign_rows(rows: Sequence[Weights], new: Iterable[Any]) -> list[Weights]:
 
 @stored
 class Embedding(Module):
-    """`take(weight, index)`, where `weight` has `n` rows of `size` weights, drawn from N(0, 1).
+    """A table of trainable weights, with one row for each token.
 
-    Calling it on an index gives that row as a list, and on a sequence of them a list of rows.
+    A token is a whole number that says which row to take. Negative ones count from the end. The
+    look-up is `take(weight, index)`, so one piece of compiled code serves every token.
 
-    >>> embedding = Embedding(3, 2)
+    Args:
+        n: The number of different tokens, and so of rows.
+        size: The number of weights in each row.
+        seed: Fixes the starting weights, which are drawn from N(0, 1). With `None`, a seed is drawn
+            from Python's `random`.
+
+    Attributes:
+        weight: The table, as a list of rows. Assigning numbers to it sets the weights.
+
+    >>> import nn
+    >>> embedding = nn.Embedding(3, 2)
     >>> embedding.weight = [[0, 1], [2, 3], [4, 5]]
     >>> embedding.predict([[2, 0]]).tolist()
     [[[4.0, 5.0], [0.0, 1.0]]]
@@ -80,6 +91,13 @@ class Embedding(Module):
         return () if type(self) is Embedding else super()._children(outer)  # spares a search
 
     def forward(self, x: Any) -> list[Any]:
+        """Look up `x`. One token gives its row as a list, and a sequence gives a list of rows.
+
+        >>> import nn
+        >>> embedding = nn.Embedding(10, 4)
+        >>> len(embedding(7)), len(embedding([7, 0, 7]))
+        (4, 3)
+        """
         is_listed = is_many(x) and not hasattr(x, "__array__")
         return _copied(take(self.weight, list(x) if is_listed else x))
 

@@ -87,9 +87,25 @@ def _initial_weights(n_in: int, n_out: int, activation: Activation, seed: int | 
 
 @stored
 class Neuron(LabelledNeuron, Module):
-    """`activation(dot(w, x, b))`: two nodes, labelled `in` and `out`.
+    """One neuron: a weighted sum of its inputs plus a bias, passed through an activation.
 
-    >>> neuron = Neuron(2, "identity")
+    Calling it on one sample gives the `Value` `activation(dot(w, x, b))`. That adds two nodes to
+    the graph, labelled `in` and `out`. Assigning a number, as in `neuron.w[0] = 0.15`, sets that
+    weight and keeps it trainable.
+
+    Args:
+        n_in: The number of inputs.
+        activation: "identity", "relu", "sigmoid", "softplus", "step", "tanh", or any function of
+            one `Value`.
+        seed: Fixes the starting weights, which are chosen as in `Layer`. With `None`, a seed is
+            drawn from Python's `random`.
+
+    Attributes:
+        w: The weights, a list with a `Value` for each input.
+        b: The bias, a `Value` that starts at 0.
+
+    >>> import nn
+    >>> neuron = nn.Neuron(2, "identity")
     >>> neuron.w, neuron.b = [2.0, 3.0], 1.0
     >>> neuron([10, 100]).data
     321.0
@@ -121,6 +137,12 @@ class Neuron(LabelledNeuron, Module):
         return self.forward(x)
 
     def forward(self, x: Inputs) -> Value:
+        """Compute the output for one sample `x`, which has a number for each weight.
+
+        >>> import nn
+        >>> nn.Neuron(2, "sigmoid")([0, 0]).data  # calling a module runs its forward
+        0.5
+        """
         if len(inputs := tuple(x)) != len(self.w):
             raise ValueError(
                 f"a neuron needs one input for each weight: {len(self.w)} expected, {len(inputs)} "
@@ -152,6 +174,14 @@ def activation_name(activation: Any) -> str:
 
 
 def step_passing_gradient(u: Value) -> Value:
+    """A perceptron's activation: 1 if `u > 0` and otherwise 0, with its slope taken as 1.
+
+    >>> u = Value(-2.0)
+    >>> out = Perceptron.activation(u)
+    >>> out.backward()
+    >>> out.data, u.grad
+    (0.0, 1.0)
+    """
     out = u.step() + (u - u.stop_gradient())  # the bracket is 0, with slope 1
     return noted(out, "step", (u,))
 
@@ -160,8 +190,19 @@ def step_passing_gradient(u: Value) -> Value:
 class Perceptron(Neuron):
     """A neuron whose output is 1 if `dot(w, x, b) > 0`, and 0 otherwise.
 
-    The step passes its gradient through unchanged. Stochastic descent on `half_squared_error`
-    is then Rosenblatt's update, `w ← w + η (y − ŷ) x`.
+    A step has no useful slope, so this one passes its gradient through unchanged. Stochastic
+    descent on `half_squared_error` is then Rosenblatt's update, `w ← w + η (y − ŷ) x`. To train by
+    that rule, call `nn.fit(perceptron, X, y, method="stochastic", loss=nn.half_squared_error)`.
+
+    Args:
+        n_in: The number of inputs.
+        seed: Fixes the starting weights. With `None`, a seed is drawn from Python's `random`.
+
+    >>> import nn
+    >>> both = nn.Perceptron(2)
+    >>> both.w, both.b = [1.0, 1.0], -1.5
+    >>> both([1, 1]).data, both([1, 0]).data
+    (1.0, 0.0)
     """
 
     activation = staticmethod(step_passing_gradient)
@@ -176,7 +217,28 @@ class Perceptron(Neuron):
 
 @stored
 class Layer(Module):
-    """`n_out` neurons that share their inputs. Calling it gives a list."""
+    """A fully connected layer: several neurons that share the same inputs.
+
+    Calling it on one sample gives a list with a `Value` for each neuron, even if there is only one.
+
+    Biases start at 0. For ReLU, the weights start as He's: normal, with variance `2 / n_in`. For
+    any other activation they start as Glorot's: uniform within `±sqrt(6 / (n_in + n_out))`.
+
+    Args:
+        n_in: The number of inputs.
+        n_out: The number of neurons.
+        activation: "identity", "relu", "sigmoid", "softplus", "step", "tanh", or any function of
+            one `Value`.
+        seed: Fixes the starting weights. With `None`, a seed is drawn from Python's `random`.
+
+    Attributes:
+        neurons: A list that holds each `Neuron`.
+
+    >>> import nn
+    >>> layer = nn.Layer(3, 2, "tanh", seed=0)
+    >>> len(layer([1.0, 2.0, 3.0])), len(layer.parameters())
+    (2, 8)
+    """
 
     _abbreviation = ("neurons.", "neuron")
 
@@ -195,6 +257,12 @@ class Layer(Module):
         return outputs
 
     def forward(self, x: Inputs) -> list[Value]:
+        """Compute a list of every neuron's output for one sample `x`.
+
+        >>> import nn
+        >>> [out.data for out in nn.Layer(3, 2, "sigmoid")([0, 0, 0])]
+        [0.5, 0.5]
+        """
         inputs = x.tolist() if isinstance(x, np.ndarray) else tuple(x)
         return [neuron(inputs) for neuron in self.neurons]
 
@@ -213,11 +281,26 @@ class Layer(Module):
 
 @stored
 class MLP(Module):
-    """Layers of the given `sizes`. The last uses `output` and the others `activation`.
+    """A multilayer perceptron: fully connected layers, each of which feeds the next.
 
-    Calling it gives a list, or the `Value` itself if the last size is 1.
+    Calling it on one sample gives a list with a `Value` for each output, or the `Value` itself if
+    the last size is 1. It may have at most 5,000,000 weights and 500,000 neurons.
 
-    >>> MLP(2, [3, 1], activation="tanh", seed=0)
+    Args:
+        n_in: The number of inputs.
+        sizes: The number of neurons in each layer. The last is the number of outputs.
+        activation: The activation of every layer but the last: "identity", "relu", "sigmoid",
+            "softplus", "step", "tanh", or any function of one `Value`.
+        output: The activation of the last layer, from the same choices. Keep "identity" for
+            regression, and for a loss that takes logits, such as `cross_entropy`.
+        seed: Fixes the starting weights, which are chosen as in `Layer`. With `None`, a seed is
+            drawn from Python's `random`.
+
+    Attributes:
+        layers: A list that holds each `Layer`, starting at the inputs.
+
+    >>> import nn
+    >>> nn.MLP(2, [3, 1], activation="tanh", seed=0)
     MLP(Layer(2, 3, 'tanh'), Layer(3, 1, 'identity'))
     """
 
@@ -246,6 +329,12 @@ class MLP(Module):
         self._label("")
 
     def forward(self, x: Inputs) -> Any:
+        """Pass one sample `x` through every layer. One output is a `Value`, and several a list.
+
+        >>> import nn
+        >>> nn.MLP(2, [3, 1], output="sigmoid")([0, 0]).data
+        0.5
+        """
         for layer in self.layers:
             x = layer(x)
         return x[0] if len(x) == 1 else x

@@ -90,16 +90,35 @@ def _named(loss: Any, predicted: Any) -> Value:
 
 
 def mse(predicted: Numbers, target: Numbers) -> Value:
-    """`(1/n) Σ (ŷ − y)²` over the `n` outputs.
+    """The mean squared error, `(1/n) Σ (ŷ − y)²` over `n` outputs. It is the default loss of `fit`.
 
-    >>> mse([Value(1.0), Value(5.0)], [1, 2]).data
+    Args:
+        predicted: The outputs `ŷ`: one number, a list, or nested lists.
+        target: The right answers `y`, in the same shape.
+
+    >>> import nn
+    >>> from autograd_core import Value
+    >>> nn.mse([Value(1.0), Value(5.0)], [1, 2]).data
     4.5
     """
     return _named(_mean([_square(p - t) for p, t in _pairs(predicted, target)]), predicted)
 
 
 def half_squared_error(predicted: Numbers, target: Numbers) -> Value:
-    """`½ Σ (ŷ − y)²`, whose slope for each output is simply `ŷ − y`."""
+    """The textbook's loss `½ Σ (ŷ − y)²`, whose slope for each output is simply `ŷ − y`.
+
+    Args:
+        predicted: The outputs `ŷ`: one number, a list, or nested lists.
+        target: The right answers `y`, in the same shape.
+
+    >>> import nn
+    >>> from autograd_core import Value
+    >>> output = Value(5.0)
+    >>> loss = nn.half_squared_error(output, 2)
+    >>> loss.backward()
+    >>> loss.data, output.grad
+    (4.5, 3.0)
+    """
     return _named(0.5 * _sum([_square(p - t) for p, t in _pairs(predicted, target)]), predicted)
 
 
@@ -108,9 +127,16 @@ def _square(x: Any) -> Any:
 
 
 def softmax(logits: Iterable[Value | float]) -> list[Any]:
-    """`exp(zᵢ) / Σ exp(z)`, without overflow.
+    """Turn scores into a list of probabilities that add up to 1: `exp(zᵢ) / Σ exp(z)`.
 
-    >>> softmax([1000.0, 1000.0])
+    Large scores do not overflow. To train a classifier, give the scores themselves to
+    `cross_entropy`, which includes this step.
+
+    Args:
+        logits: One row of scores `z`, each a `Value` or a plain number.
+
+    >>> import nn
+    >>> nn.softmax([1000.0, 1000.0])
     [0.5, 0.5]
     """
     logits = _listed(logits, "a logit")
@@ -121,13 +147,20 @@ def softmax(logits: Iterable[Value | float]) -> list[Any]:
 
 
 def cross_entropy(predicted: Numbers, target: Numbers, ignore: float | None = None) -> Value:
-    """`−Σ yᵢ log softmax(z)ᵢ` for logits `z`. The target is probabilities or a class number.
+    """The loss for choosing one of several classes: `−Σ yᵢ log softmax(z)ᵢ`.
 
-    Where the class number equals `ignore`, as for padding, the loss and its gradient are 0.
+    Args:
+        predicted: One row of logits `z`, which are raw scores for two or more classes. Do not apply
+            `softmax` first. For a sequence, add up this loss over its positions.
+        target: A class number counted from 0, a one-hot row, or a row of probabilities.
+        ignore: A class number that marks padding, such as -1. Where the target is this number, the
+            loss and its gradient are 0.
 
-    >>> cross_entropy([Value(1000.0), Value(0.0)], 1).data
+    >>> import nn
+    >>> from autograd_core import Value
+    >>> nn.cross_entropy([Value(1000.0), Value(0.0)], 1).data
     1000.0
-    >>> cross_entropy([Value(1000.0), Value(0.0)], -1, ignore=-1).data
+    >>> nn.cross_entropy([Value(1000.0), Value(0.0)], -1, ignore=-1).data
     0.0
     """
     predicted, target = paired(predicted, target)
@@ -175,7 +208,20 @@ def _entry(entries: list[Any], position: Any) -> Any:
 
 
 def binary_cross_entropy(predicted: Numbers, target: Numbers) -> Value:
-    """`−y log p − (1 − y) log(1 − p)`, averaged over the outputs. Nothing is clamped."""
+    """The loss for yes-or-no outputs: the mean of `−y log p − (1 − y) log(1 − p)`.
+
+    Nothing is clamped, so a wrong prediction of exactly 0 or 1 has an infinite loss.
+    `binary_cross_entropy_with_logits` avoids that.
+
+    Args:
+        predicted: The probabilities `p`, as from a sigmoid: one number, a list, or nested lists.
+        target: The right answers `y`, from 0 to 1, in the same shape.
+
+    >>> import nn
+    >>> from autograd_core import Value
+    >>> round(nn.binary_cross_entropy(Value(0.5), 1).data, 4)
+    0.6931
+    """
     pairs = _pairs(predicted, target)
     _check_probabilities([t for _, t in pairs])
     terms = [
@@ -186,7 +232,20 @@ def binary_cross_entropy(predicted: Numbers, target: Numbers) -> Value:
 
 
 def binary_cross_entropy_with_logits(predicted: Numbers, target: Numbers) -> Value:
-    """`binary_cross_entropy(sigmoid(z), y)`, but finite for every finite logit `z`."""
+    """The loss for yes-or-no outputs, computed from raw scores instead of probabilities.
+
+    It equals `binary_cross_entropy(sigmoid(z), y)`, but is finite for every finite `z`, even where
+    the sigmoid would round to 0 or 1.
+
+    Args:
+        predicted: The logits `z`, before any sigmoid: one number, a list, or nested lists.
+        target: The right answers `y`, from 0 to 1, in the same shape.
+
+    >>> import nn
+    >>> from autograd_core import Value
+    >>> nn.binary_cross_entropy_with_logits(Value(1000.0), 0).data
+    1000.0
+    """
     pairs = _pairs(predicted, target)
     _check_probabilities([t for _, t in pairs])
     kind = "binary_cross_entropy_with_logits"

@@ -12,13 +12,20 @@ from autograd_core.value import numbers_of
 
 
 def accuracy(targets: Any, predictions: Any) -> Any:
-    """The share of the predictions that are right.
+    """The share of the predictions that name the right class, from 0 to 1.
 
-    With several outputs, the largest names the class. Targets are then class numbers or one-hot
-    rows, and a negative class number is padding. With one output, the targets are −1 and 1, or 0
-    and 1. For those, the boundary is ½ if every prediction is a probability, and otherwise 0.
+    Pass it to `fit` as `metrics=[nn.accuracy]`, or call it yourself.
 
-    >>> accuracy([1, 0], [[0.2, 0.9], [0.1, 0.3]]), accuracy([1, 0], [0.6, 0.4])
+    Args:
+        targets: The right answers. For a model with several outputs, they are class numbers or
+            one-hot rows, and a negative class number is padding, which is not counted. For a model
+            with one output, they are 0 and 1, or −1 and 1.
+        predictions: The model's outputs for each sample. Of several outputs, the largest names the
+            class. A single output is compared with ½ if no target is negative and every prediction
+            is from 0 to 1, and otherwise with 0.
+
+    >>> import nn
+    >>> nn.accuracy([1, 0], [[0.2, 0.9], [0.1, 0.3]]), nn.accuracy([1, 0], [0.6, 0.4])
     (0.5, 1.0)
     """
     y, z = _as_array(targets), _as_array(predictions)

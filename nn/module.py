@@ -36,9 +36,15 @@ class Tensor(NamedTuple):
 
 
 class Module(Labelled):
-    """Subclass this, keep `Value`s in attributes, and write `forward`.
+    """The base class of every model. Subclass it, keep weights in attributes, and write `forward`.
 
-    >>> class Line(Module):
+    A weight is a `Value` that you made directly, such as `Value(0.1)`. An attribute may also hold
+    another module, or a list of either. A module of your own is compiled to the same code as a
+    built-in one.
+
+    >>> import nn
+    >>> from autograd_core import Value
+    >>> class Line(nn.Module):
     ...     def __init__(self):
     ...         self.slope, self.offset = Value(2.0), Value(1.0)
     ...     def forward(self, x):
@@ -67,7 +73,26 @@ class Module(Labelled):
         )
 
     def forward(self, x: Any) -> Any:
-        """The output for one sample `x`, a list of `Value`s or numbers."""
+        """Compute the output for one sample. Write this method in your subclass.
+
+        Run it by calling `model(x)`, and not `model.forward(x)`. The call labels the nodes, and
+        makes sure that an input which you store, as in `self.last = x`, is not taken for a weight.
+
+        Args:
+            x: One sample: a list in which each entry is a `Value` or a number. It is nested if the
+                data has more than two axes.
+
+        Returns:
+            One number, or several in a list or any iterator, which may be nested. A dict or a set
+                is an error.
+
+        >>> import nn
+        >>> class Product(nn.Module):
+        ...     def forward(self, x):
+        ...         return x[0] * x[1]
+        >>> Product()([2.0, 3.0])
+        6.0
+        """
         raise NotImplementedError(f"{type(self).__name__} needs a forward(self, x) method")
 
     def __call__(self, x: Any) -> Any:
@@ -81,7 +106,15 @@ class Module(Labelled):
 
     @property
     def training(self) -> Any:
-        """Whether layers such as `Dropout` are switched on. `fit` and `predict` overrule it."""
+        """Whether the module is in training mode, in which layers such as `Dropout` are active.
+
+        It starts as `True`. Whatever it is set to, `fit` trains in training mode, and `predict`
+        runs in evaluation mode.
+
+        >>> import nn
+        >>> nn.Dropout().training
+        True
+        """
         own = vars(self).get("training", True)
         if (mode := forced_mode.get()) and isinstance(own, bool):
             mode.was_read = True
@@ -93,7 +126,17 @@ class Module(Labelled):
         vars(self)["training"] = is_training
 
     def train(self, mode: bool = True) -> Self:
-        """Set `training`, here and in every module inside."""
+        """Switch this module, and every module inside it, to training mode, and return it.
+
+        This does no learning: `nn.fit` does that. You need it only in a loop of your own.
+
+        Args:
+            mode: `True` for training mode, or `False` for evaluation mode.
+
+        >>> import nn
+        >>> nn.Dropout().eval().train().training
+        True
+        """
         if not isinstance(mode, bool):
             raise TypeError(
                 f"train takes True or False, got a {type(mode).__name__}. To learn from data, "
@@ -105,7 +148,12 @@ class Module(Labelled):
         return self
 
     def eval(self) -> Self:
-        """The same as `train(False)`."""
+        """Switch to evaluation mode, which turns `Dropout` off. It is the same as `train(False)`.
+
+        >>> import nn
+        >>> nn.Dropout().eval().training
+        False
+        """
         return Module.train(self, False)
 
     def _submodules(self, outer: tuple[int, ...] = ()) -> Iterator[Module]:
@@ -129,7 +177,17 @@ class Module(Labelled):
         return given
 
     def parameters(self) -> list[Value]:
-        """The leaf `Value`s in the attributes, each once."""
+        """List the model's weights, each of them once.
+
+        A weight is a leaf: a `Value` that was made directly, and not computed from another. So
+        write `Value(r * 0.1)`, and not `Value(r) * 0.1`. Weights are found in the module's
+        attributes, and inside modules, lists, tuples, dicts and NumPy object arrays. One that is
+        kept in a dataclass, a namespace, a deque, a closure or a global is not found.
+
+        >>> import nn
+        >>> len(nn.MLP(2, [3, 1]).parameters())
+        13
+        """
         if self._substitution:
             return [node for _, node in self._substitution.named]
         found: list[Value] = []
@@ -138,7 +196,12 @@ class Module(Labelled):
         return list(dict.fromkeys(found))
 
     def named_parameters(self) -> list[tuple[str, Value]]:
-        """`parameters()`, each after the path that reaches it."""
+        """List `parameters()` as `(name, weight)` pairs. A name is the path to that weight.
+
+        >>> import nn
+        >>> [name for name, weight in nn.Layer(2, 1).named_parameters()]
+        ['neurons.0.w.0', 'neurons.0.w.1', 'neurons.0.b']
+        """
         if self._substitution:
             return list(self._substitution.named)
         names: dict[Value, str] = {}
@@ -155,13 +218,39 @@ class Module(Labelled):
         return dict(names.names_of_nodes(self, order))
 
     def zero_grad(self) -> None:
+        """Set every weight's `grad` to 0. Do this before `backward()`, which adds to `grad`.
+
+        >>> import nn
+        >>> neuron = nn.Neuron(1, "identity")
+        >>> neuron([3.0]).backward()
+        >>> neuron.zero_grad()
+        >>> neuron.w[0].grad
+        0.0
+        """
         report_zero_grad(parameters := self.parameters())
         for parameter in parameters:
             parameter.grad = 0.0
 
     @in_mode(False)
     def predict(self, X: ArrayLike, *, threads: int | None = None) -> Floats:
-        """The outputs for each row: shape `(n,)`, followed by that of what `forward` returns."""
+        """Run the model on many samples, in evaluation mode, and return an array of plain numbers.
+
+        Plain numbers carry no gradient. To train in a loop of your own, compute the loss from
+        `[model(x) for x in X]` instead.
+
+        Args:
+            X: The data, with a row for each sample, in any form that `fit` takes.
+            threads: The most threads to use. By default, one for each core that the process may
+                use. It never changes the result.
+
+        Returns:
+            An array whose shape is the number of rows, followed by the shape of what `forward`
+                returns.
+
+        >>> import nn
+        >>> nn.MLP(2, [3], seed=0).predict([[0, 1], [1, 0]]).shape
+        (2, 3)
+        """
         refuse_reordered(column_names(X), self._fitted_columns)
         if self._substitution:  # plain numbers would lose the gradient
             rows, x_shape, _ = read_rows(X, "X")
@@ -171,13 +260,31 @@ class Module(Labelled):
             return predict(self, X)
 
     def to_vector(self) -> Floats:
-        """The weights as one flat array, in the order of `parameters()`."""
+        """Copy the weights into one flat array, in the order of `parameters()`.
+
+        It reads each weight's `data`, so call it outside a compiled function.
+
+        >>> import nn
+        >>> neuron = nn.Neuron(2)
+        >>> neuron.w = [2.0, 3.0]
+        >>> neuron.to_vector().tolist()
+        [2.0, 3.0, 0.0]
+        """
         if self._substitution:
             return cast(Floats, array(self.parameters()))
         return np.array([weight.data for weight in self.parameters()], dtype=np.float64)
 
     def load_vector(self, vector: ArrayLike) -> None:
-        """Set every weight from an array like `to_vector()`'s, or raise and set none."""
+        """Set every weight from `vector`, a flat array in the order of `parameters()`.
+
+        If the array does not fit the model, this raises an error and changes no weight.
+
+        >>> import nn
+        >>> neuron = nn.Neuron(2)
+        >>> neuron.load_vector([2, 3, 1])
+        >>> neuron.b.data
+        1.0
+        """
         self._refuse_if_substituted()
         weights = self.parameters()
         numbers = [as_real(x, "load_vector") for x in one_for_each(weights, vector, "load_vector")]
@@ -185,11 +292,22 @@ class Module(Labelled):
             weight.data = number
 
     def with_vector(self, vector: ArrayLike | Sequence[Value]) -> Self:
-        """A copy whose weights are `vector`'s entries, so that gradients reach `vector`.
+        """Make a copy of the model whose weights are the entries of `vector`.
 
+        This lets you write a loss as a plain function of one vector, for `grad`, `jit` or SciPy.
+        The model itself does not change.
+
+        If `vector` holds plain numbers, the copy is an ordinary model. Inside `grad` or `jit`, each
+        entry is a `Value`. The copy's `predict`, `parameters()` and `to_vector()` then give results
+        whose gradients reach `vector`, and the copy cannot be saved or trained.
+
+        Tied weights stay tied. The copy is made by `copy.deepcopy`, which does not copy functions.
+        So a model that reaches its own weights through a closure or a global is refused: use a
+        method in place of the `lambda`.
+
+        >>> import nn
         >>> from autograd_core import grad
-        >>> from nn import Neuron
-        >>> neuron = Neuron(2, "identity")
+        >>> neuron = nn.Neuron(2, "identity")
         >>> grad(lambda w: neuron.with_vector(w)([3, 4]))(neuron.to_vector()).tolist()
         [3.0, 4.0, 1.0]
         """
@@ -204,9 +322,15 @@ class Module(Labelled):
             )
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
-        """Arrays of the weights, and of the plain numbers that a `forward` of your own reads.
+        """Copy the weights into a dict of named arrays.
 
-        They are copies. A `Layer`'s weights are laid out as PyTorch's `Linear`.
+        The dict also has the plain numbers and arrays that a `forward` of your own reads, such as
+        `self.mean`. A `Layer` is laid out as PyTorch's `Linear` is: `weight` has the shape
+        `(n_out, n_in)`, and `bias` has the shape `(n_out,)`.
+
+        >>> import nn
+        >>> {name: x.shape for name, x in nn.Layer(3, 2).state_dict().items()}
+        {'weight': (2, 3), 'bias': (2,)}
         """
         return {path: x.array for path, x in settings_of(self).items()} | self._weight_arrays()
 
@@ -217,7 +341,17 @@ class Module(Labelled):
         }
 
     def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
-        """Set everything in `state`, or raise and set nothing. It must hold every weight."""
+        """Set the weights from `state`, a dict of arrays like the one that `state_dict()` gives.
+
+        It must hold every weight. If it does not fit the model, this raises an error and changes
+        nothing.
+
+        >>> import nn
+        >>> layer = nn.Layer(2, 1)
+        >>> layer.load_state_dict({"weight": [[2, 3]], "bias": [1]})
+        >>> layer([10, 100])[0].data
+        321.0
+        """
         self._load(state, {})
 
     def _load(self, state: Mapping[str, ArrayLike], forms: Mapping[str, Form]) -> None:

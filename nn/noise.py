@@ -25,16 +25,33 @@ _BITS = {"float64": 26, "float32": 24}
 
 
 def uniform() -> Any:
-    """One random number from 0 up to 1. Under `fit` and `jit` it compiles, and is drawn afresh.
+    """Draw one random number from 0 up to 1, in a way that can be compiled.
 
-    In `fit` it follows `seed`, the starting weights, the epoch and the row. Elsewhere it follows
-    Python's `random`.
+    Unlike Python's and NumPy's random numbers, it compiles under `fit` and `jit`, and is drawn
+    afresh each time. In `fit`, the number depends on `seed`, the starting weights, the epoch and
+    the row. So both engines and any number of threads give the same result, and a second `fit`
+    draws new numbers. Elsewhere it comes from Python's `random`, so `random.seed` fixes it.
+
+    >>> import nn
+    >>> 0 <= nn.uniform() < 1
+    True
     """
     return draw()
 
 
 def normal() -> Any:
-    """One random number from N(0, 1). It is drawn as `uniform` is."""
+    """Draw one random number from the normal distribution N(0, 1), in a way that can be compiled.
+
+    It is seeded in the same way as `uniform`.
+
+    >>> import nn
+    >>> from autograd_core import Value
+    >>> mean = Value(3.0)
+    >>> sample = mean + 0.1 * nn.normal()
+    >>> sample.backward()
+    >>> mean.grad
+    1.0
+    """
     return ndtri(maximum(draw(), 2.0**-28))  # 0 would give -inf
 
 

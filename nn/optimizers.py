@@ -56,11 +56,32 @@ class _Changing(Generic[T]):
 
 
 class Optimizer:
-    """Subclass this and write `update`. Set `memory_size` if it remembers anything.
+    """The base class of optimisers. Subclass it and write `update`, the rule for one weight.
 
-    >>> class SignDescent(Optimizer):
+    Pass an optimiser to `fit`, which compiles the rule, or call `zero_grad()` and `step()` in a
+    loop of your own. Its state carries over from one call to the next. You may change a setting,
+    such as `lr`, between updates. One that is out of range is refused whenever it is assigned.
+
+    Args:
+        params: The weights to train, such as `model.parameters()`.
+        lr: The learning rate, from 0 up.
+
+    Attributes:
+        memory_size: How many numbers the rule remembers for each weight. They start at 0. Set this
+            in your subclass if the rule remembers anything.
+        memory: Those numbers, as an array with `memory_size` rows and a column for each weight.
+        steps: The number of updates so far.
+
+    >>> import nn
+    >>> from autograd_core import Value
+    >>> class SignDescent(nn.Optimizer):
     ...     def update(self, weight, grad, memory, step):
     ...         return weight - self.lr * grad / (abs(grad) + 1e-12), memory
+    >>> w = Value(1.0)
+    >>> (w * w).backward()
+    >>> SignDescent([w], lr=0.25).step()
+    >>> round(w.data, 6)
+    0.75
     """
 
     memory_size = 0  # numbers remembered for each weight; they start at 0
@@ -97,11 +118,40 @@ class Optimizer:
         super().__setattr__(name, given)
 
     def update(self, weight: Any, grad: Any, memory: Sequence[Any], step: Any) -> tuple[Any, Any]:
-        """One weight's new value and new memory. `step` counts updates from 1."""
+        """Work out one weight's next value. Write this method in your subclass.
+
+        Use only the arguments and the optimiser's settings. The rule cannot see the gradients of
+        other weights.
+
+        Args:
+            weight: The weight's present value.
+            grad: Its gradient.
+            memory: The `memory_size` numbers that are remembered for this weight.
+            step: The number of this update, counted from 1.
+
+        Returns:
+            The pair `(new_weight, new_memory)`.
+
+        >>> import nn
+        >>> class Descent(nn.Optimizer):
+        ...     def update(self, weight, grad, memory, step):
+        ...         return weight - self.lr * grad, memory
+        >>> Descent(nn.Neuron(1).parameters(), lr=0.25).update(1.0, 2.0, (), 1)
+        (0.5, ())
+        """
         raise NotImplementedError(f"{type(self).__name__} needs an update method")
 
     def step(self) -> None:
-        """Move each parameter by its `grad`."""
+        """Update every weight once, using the `grad` that `backward()` left in it.
+
+        >>> import nn
+        >>> from autograd_core import Value
+        >>> w = Value(1.0)
+        >>> (3 * w).backward()
+        >>> nn.SGD([w], lr=0.25).step()
+        >>> w.data
+        0.25
+        """
         if traced := current_step():
             return self._record_step(traced)
         step = float(self.steps + 1)
@@ -135,6 +185,16 @@ class Optimizer:
             parameter.data, memory[i::count] = weight, remembered
 
     def zero_grad(self) -> None:
+        """Set the `grad` of each of this optimiser's weights to 0, ready for the next `backward()`.
+
+        >>> import nn
+        >>> from autograd_core import Value
+        >>> w = Value(1.0)
+        >>> (3 * w).backward()
+        >>> nn.SGD([w], lr=0.1).zero_grad()
+        >>> w.grad
+        0.0
+        """
         report_zero_grad(self.params)
         for parameter in self.params:
             parameter.grad = 0.0
@@ -161,11 +221,25 @@ class Optimizer:
 
 @stored
 class SGD(Optimizer):
-    """`v ← momentum v + g + weight_decay w`, then `w ← w − lr v`.
+    """Gradient descent, with optional momentum and weight decay.
 
+    Each weight `w`, with gradient `g`, has a velocity `v` that starts at 0. As in PyTorch, one
+    update is::
+
+        v ← momentum · v + g + weight_decay · w
+        w ← w − lr · v
+
+    Args:
+        params: The weights to train, such as `model.parameters()`.
+        lr: The learning rate.
+        momentum: The share of the last velocity that is kept, from 0 to below 1.
+        weight_decay: The strength of an L2 penalty, which pulls each weight towards 0.
+
+    >>> import nn
+    >>> from autograd_core import Value
     >>> w = Value(1.0)
     >>> (w * w).backward()
-    >>> SGD([w], lr=0.25).step()
+    >>> nn.SGD([w], lr=0.25).step()
     >>> w.data
     0.5
     """
@@ -180,6 +254,15 @@ class SGD(Optimizer):
         self.momentum, self.weight_decay = momentum, weight_decay
 
     def update(self, weight: Any, grad: Any, memory: Sequence[Any], step: Any) -> tuple[Any, Any]:
+        """Apply the rule to one `weight` and its `grad`, and return the new weight and memory.
+
+        `memory` holds the velocity, and `step` is not used.
+
+        >>> import nn
+        >>> optimizer = nn.SGD(nn.Neuron(1).parameters(), lr=0.25, momentum=0.5)
+        >>> optimizer.update(1.0, 2.0, [4.0], 1)
+        (0.0, (4.0,))
+        """
         (velocity,) = memory
         if self.weight_decay:
             grad = grad + self.weight_decay * weight
@@ -190,9 +273,31 @@ class SGD(Optimizer):
 
 @stored
 class Adam(Optimizer):
-    """Kingma and Ba's update: the gradient's running mean over the root of its running square.
+    """Kingma and Ba's optimiser, which scales each weight's step by the size of its gradients.
 
-    `weight_decay` is added to the gradient, as an L2 penalty's would be. See also `AdamW`.
+    Each weight `w`, with gradient `g`, has two running averages, `m` and `v`, that start at 0. As
+    in PyTorch, update number `t` is::
+
+        g ← g + weight_decay · w
+        m ← β₁ · m + (1 − β₁) · g
+        v ← β₂ · v + (1 − β₂) · g²
+        w ← w − lr · (m / (1 − β₁ᵗ)) / (sqrt(v / (1 − β₂ᵗ)) + eps)
+
+    Args:
+        params: The weights to train, such as `model.parameters()`.
+        lr: The learning rate, which is about the size of each weight's first step.
+        betas: `(β₁, β₂)`, the share of each average that is kept, from 0 to below 1.
+        eps: Added to the divisor, so that it is not 0.
+        weight_decay: The strength of an L2 penalty. It is added to the gradient, and so is rescaled
+            with it. For decoupled decay, which shrinks the weights directly, use `AdamW`.
+
+    >>> import nn
+    >>> from autograd_core import Value
+    >>> w = Value(1.0)
+    >>> (100 * w).backward()
+    >>> nn.Adam([w], lr=0.1).step()
+    >>> round(w.data, 6)
+    0.9
     """
 
     memory_size = 2
@@ -213,6 +318,16 @@ class Adam(Optimizer):
         return weight, grad + self.weight_decay * weight
 
     def update(self, weight: Any, grad: Any, memory: Sequence[Any], step: Any) -> tuple[Any, Any]:
+        """Apply the rule to one `weight` and its `grad`, and return the new weight and memory.
+
+        `memory` holds the averages `m` and `v`, and `step` is `t`, which counts from 1.
+
+        >>> import nn
+        >>> optimizer = nn.Adam(nn.Neuron(1).parameters(), lr=0.1)
+        >>> weight, memory = optimizer.update(1.0, 100.0, [0.0, 0.0], 1)
+        >>> round(weight, 6)
+        0.9
+        """
         (mean, square), (beta1, beta2) = memory, self.betas
         if self.weight_decay:
             weight, grad = self._decayed(weight, grad)
@@ -225,7 +340,25 @@ class Adam(Optimizer):
 
 @stored
 class AdamW(Adam):
-    """`Adam`, but each update first shrinks the weight itself: `w ← w (1 − lr weight_decay)`."""
+    """`Adam` with decoupled weight decay, which shrinks the weights directly.
+
+    As in PyTorch, each update first sets `w ← w · (1 − lr · weight_decay)`. It then takes Adam's
+    step, with no penalty added to the gradient.
+
+    Args:
+        params: The weights to train, such as `model.parameters()`.
+        lr: The learning rate.
+        betas: The share that is kept of each of Adam's two running averages, from 0 to below 1.
+        eps: Added to the divisor in Adam's step, so that it is not 0.
+        weight_decay: How quickly the weights shrink. Unlike Adam's, it is 0.01 by default.
+
+    >>> import nn
+    >>> from autograd_core import Value
+    >>> w = Value(1.0)  # its gradient is 0, so only the decay moves it
+    >>> nn.AdamW([w], lr=0.1, weight_decay=0.5).step()
+    >>> w.data
+    0.95
+    """
 
     def __init__(
         self,
@@ -242,11 +375,22 @@ class AdamW(Adam):
 
 
 def clip_grad_norm(params: Iterable[Value], max_norm: float) -> float:
-    """Scale the gradients together, so that their norm is at most `max_norm`. Returns the old norm.
+    """Scale all the gradients down by one factor, if together they are too large.
 
+    Call it between `backward()` and the optimiser's `step()`. With `fit`, pass `clip_norm` instead.
+
+    Args:
+        params: The weights whose `grad` to scale, such as `model.parameters()`.
+        max_norm: The greatest length allowed for the vector of all the gradients.
+
+    Returns:
+        The length that the vector had before.
+
+    >>> import nn
+    >>> from autograd_core import Value
     >>> w = Value(1.0)
     >>> w.grad = -5.0
-    >>> clip_grad_norm([w], 2.0), round(w.grad, 5)
+    >>> nn.clip_grad_norm([w], 2.0), round(w.grad, 5)
     (5.0, -2.0)
     """
     if not isinstance(max_norm, Traced) and max_norm != math.inf:

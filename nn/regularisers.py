@@ -28,9 +28,16 @@ def _each(function: Callable[[Any], Any], x: Any) -> Any:
 
 @stored
 class Dropout(Module):
-    """While training, each number becomes 0 with probability `p`, and the rest grow by 1 / (1 − p).
+    """A layer that sets some of its inputs to 0 at random while training, against overfitting.
 
-    >>> Dropout(0.5).eval()([1.0, 2.0])
+    The other inputs are divided by `1 − p`, so that the average stays the same. In evaluation mode,
+    which `predict` always uses, the inputs pass through unchanged.
+
+    Args:
+        p: The probability that each number becomes 0.
+
+    >>> import nn
+    >>> nn.Dropout(0.5).eval()([1.0, 2.0])
     [1.0, 2.0]
     """
 
@@ -40,6 +47,12 @@ class Dropout(Module):
             raise ValueError(f"Dropout's p must be a probability from 0 to 1, got {p!r}")
 
     def forward(self, x: Any) -> Any:
+        """Apply dropout to `x`: a number, a list or an array. The result has the same shape.
+
+        >>> import nn
+        >>> set(nn.Dropout(0.5)([1.0, 1.0, 1.0])) <= {0.0, 2.0}
+        True
+        """
         if not (self.training and self.p):
             return _each(lambda number: number, x)
         scale = 1.0 / (1.0 - self.p) if self.p < 1.0 else 0.0
@@ -51,12 +64,21 @@ class Dropout(Module):
 
 @stored
 class LayerNorm(Module):
-    """Standardises `n` numbers, and then applies a trained `weight` and `bias` to each.
+    """A layer that gives its inputs mean 0 and variance 1, and then scales and shifts each one.
 
-    Given rows of `n` numbers, it does so for each row.
+    It computes `weight * (x − mean) / sqrt(variance + eps) + bias`, as PyTorch's does.
 
-    >>> LayerNorm(2, eps=0.0).predict([[1.0, 5.0]]).tolist()
-    [[-1.0, 1.0]]
+    Args:
+        n: The number of inputs that are standardised together.
+        eps: Added to the variance, so that equal inputs do not cause a division by 0.
+
+    Attributes:
+        weight: A trainable scale for each input, which starts at 1.
+        bias: A trainable shift for each input, which starts at 0.
+
+    >>> import nn
+    >>> [out.data for out in nn.LayerNorm(2, eps=0.0)([1.0, 5.0])]
+    [-1.0, 1.0]
     """
 
     def __init__(self, n: int, eps: float = 1e-5) -> None:
@@ -70,6 +92,13 @@ class LayerNorm(Module):
         super().__setattr__(name, new)
 
     def forward(self, x: Any) -> Any:
+        """Normalise `x`, which is `n` numbers. Given several rows of `n`, normalise each row.
+
+        >>> import nn
+        >>> rows = nn.LayerNorm(2, eps=0.0)([[1.0, 5.0], [4.0, 2.0]])
+        >>> [[out.data for out in row] for row in rows]
+        [[-1.0, 1.0], [1.0, -1.0]]
+        """
         xs, n = list(x), len(self.weight)
         if xs and is_many(xs[0]):
             results = list(map(self.forward, xs))

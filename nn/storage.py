@@ -32,7 +32,24 @@ CUSTOM = {"kind": "custom"}
 
 
 def save(model: Module, path: FilePath) -> None:
-    """Write `model` to `path`. If that fails part way, a file already there stays whole."""
+    """Write a model to a safetensors file, which `load` reads back bit for bit.
+
+    The file holds the arrays of `state_dict()` and the architecture, but no code and no optimiser.
+    Saving one model twice gives the same bytes. If saving fails part way, a file that was already
+    there stays whole. A warning names any weight that is left out because `parameters()` does not
+    find it.
+
+    Args:
+        model: Any `Module`. For a scikit-learn estimator, pass its `model_`.
+        path: Where to write, such as "model.safetensors". A name that suggests another format, such
+            as "model.onnx", raises `ValueError`.
+
+    >>> import nn, os, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     nn.save(nn.MLP(2, [3, 1]), f"{folder}/model.safetensors")
+    ...     os.listdir(folder)
+    ['model.safetensors']
+    """
     if not isinstance(model, Module):
         raise TypeError(
             f"save takes an nn.Module and then a path, but the model is {model!r}. Of an "
@@ -95,9 +112,22 @@ def load(path: FilePath, into: None = None) -> Any: ...
 @overload
 def load(path: FilePath, into: Model) -> Model: ...
 def load(path: FilePath, into: Module | None = None) -> Any:
-    """The model in a file that `save` wrote. No code in the file is run.
+    """Read a file that `save` wrote, and return the model. No code from the file is run.
 
-    For a module or an activation of your own, build the model and pass it as `into`.
+    Args:
+        path: The file to read.
+        into: A model to put the weights into. You need it if the model has a module, an activation
+            or tied weights of your own, since the file holds no code to build those.
+
+    Raises:
+        ValueError: The file is truncated, was not written by `save`, has a newer format, or does
+            not fit `into`.
+
+    >>> import nn, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     nn.save(nn.MLP(2, [3, 1]), f"{folder}/model.safetensors")
+    ...     nn.load(f"{folder}/model.safetensors")
+    MLP(Layer(2, 3, 'relu'), Layer(3, 1, 'identity'))
     """
     if into is not None and not isinstance(into, Module):
         raise TypeError(f"into must be an nn.Module, got {into!r}")

@@ -47,6 +47,8 @@ _OTHER_BLOCKER = (
 
 @dataclass(frozen=True)
 class Finding:
+    """One problem: its `kind`, a `detail` that says where it is, and `advice` on what to try."""
+
     kind: str
     detail: str
     advice: str
@@ -54,10 +56,13 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis:
+    """The report from `diagnose`. `findings` has a `Finding` for each problem."""
+
     findings: tuple[Finding, ...]
 
     @property
     def ok(self) -> bool:
+        """Whether no problem was found."""
         return not self.findings
 
     def __repr__(self) -> str:
@@ -78,8 +83,30 @@ class Diagnosis:
 
 
 def diagnose(y: Value) -> Diagnosis:
-    """A report on what spoils the gradients behind `y`, and what to try.
+    """Report what is wrong with the gradients of `y`, such as dead ReLUs, and what to try.
 
+    You need not call `backward()` first, and no `grad` changes. One sample leaves about half of a
+    healthy network's ReLUs at 0. To find units that are dead for good, diagnose the loss summed
+    over a batch.
+
+    Args:
+        y: The result whose graph to examine, such as a loss.
+
+    The result prints as a report. Its `ok` is true if nothing was found. Each of its `findings` has
+    a `detail`, some `advice`, and one of these as its `kind`:
+
+    - "non-finite": the result, or the gradient of a leaf, is inf or nan.
+    - "a zero hid an infinity": a zero factor in the chain rule cancelled an inf or a nan.
+    - "dead ReLU", "step", "stop_gradient" or "zero slope": that operation leaves a leaf with no
+      gradient.
+    - "cancelling paths": the gradients that reach a node add up to exactly 0.
+    - "saturated": a sigmoid, tanh, erf or softplus has under 0.5% of its steepest slope.
+    - "vanishing gradient": a layer's gradient is below 1e-8, or the first layer's is under 1/1000
+      of the last's.
+    - "exploding gradient": a layer's gradient is above 1e5, or the first layer's is over 1000 times
+      the last's.
+
+    >>> from autograd_core import Value, diagnose
     >>> diagnose(Value(-1.0, "x").relu()).findings[0].kind
     'dead ReLU'
     """

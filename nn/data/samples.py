@@ -316,9 +316,14 @@ def _check_class_numbers(labels: Floats, n_classes: float, name: str) -> None:
 
 
 def one_hot(labels: ArrayLike, n_classes: int | None = None) -> Floats:
-    """A row for each class number, with 1 in that column and 0 elsewhere.
+    """Turn class numbers into an array of rows, each with 1 in its class's column and 0 elsewhere.
 
-    >>> one_hot([2, 0]).tolist()
+    Args:
+        labels: Class numbers, counted from 0. A single number gives a single row.
+        n_classes: The number of columns. By default, one more than the largest label.
+
+    >>> import nn
+    >>> nn.one_hot([2, 0]).tolist()
     [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
     """
     if np.isscalar(labels):

@@ -28,13 +28,7 @@ _LEAST_UPDATES = 2000
 
 
 class _Network(BaseEstimator):  # type: ignore[misc]
-    """An `nn.MLP` trained with Adam.
-
-    Columns are standardised for training, and that is then folded into the weights, so `model_`
-    takes and gives the data's own units. `epochs=None` means 100, or as many more as make 2,000
-    updates. With `patience`, `validation_fraction` of the rows is held out to stop early.
-    `dtype="float32"` trains in single precision.
-    """
+    """What the two estimators share: an `nn.MLP`, trained with Adam on standardised columns."""
 
     model_: MLP
     _training: StandardisedTraining | None = None
@@ -140,15 +134,71 @@ def _scaling(columns: Floats, weights: Floats | None) -> Scaling:
 
 
 class MLPRegressor(RegressorMixin, _Network):  # type: ignore[misc]
-    __doc__ = _Network.__doc__
+    """A scikit-learn regressor: an `nn.MLP`, trained with Adam on the mean squared error.
+
+    The columns of `X` and `y` are standardised for training. That scaling is then folded into the
+    weights, so the trained network takes and gives the data's own units.
+
+    Args:
+        hidden_layer_sizes: The number of neurons in each hidden layer, or one number for one layer.
+        activation: The activation of the hidden layers: "identity", "relu", "sigmoid", "softplus",
+            "step", "tanh", or any function of one `Value`.
+        lr: Adam's learning rate.
+        weight_decay: The strength of Adam's L2 penalty.
+        batch_size: The number of rows in each update.
+        epochs: The number of passes over the data. `None` means 100, or as many more as it takes to
+            make 2,000 updates.
+        patience: Stop after this many epochs with no better validation loss, and keep the best.
+        validation_fraction: The share of the rows to hold out for that. Rows are held out only if
+            `patience` is set.
+        random_state: Fixes the starting weights and the order of the rows.
+        dtype: "float64", or "float32" to train in single precision.
+
+    Attributes:
+        model_: The trained `nn.MLP`.
+        history_: Its `nn.History`. The losses are in the standardised units.
+
+    >>> from nn.estimators import MLPRegressor
+    >>> X, y = [[0], [1], [2]], [1, 3, 5]
+    >>> regressor = MLPRegressor(2, "identity", lr=0.1, epochs=100, random_state=0).fit(X, y)
+    >>> regressor.predict([[3]]).round().tolist()
+    [7.0]
+    """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train a new network, and return the estimator.
+
+        Args:
+            X: The inputs, with a row for each sample. A sparse matrix is made dense.
+            y: A target for each row, or a column for each of several targets.
+            sample_weight: How much each row counts in the loss, the scaling and the validation
+                loss. Only the ratios within one call matter, and a row of weight 0 is left out.
+
+        >>> from nn.estimators import MLPRegressor
+        >>> MLPRegressor(2, "identity", epochs=1).fit([[0], [1], [2]], [1, 3, 5]).model_
+        MLP(Layer(1, 2, 'identity'), Layer(2, 1, 'identity'))
+        """
         return self._fit(X, y, sample_weight, is_partial=False)
 
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Train for one more epoch, on these rows, with the first call's scaling."""
+        """Train for one more epoch, on these rows, and return the estimator.
+
+        It continues from `fit` or from an earlier call, even after pickling, and ignores `epochs`
+        and `patience`. It keeps Adam's state and the scaling from the first call, so make the first
+        rows many and typical.
+
+        Args:
+            X: The inputs, with a row for each sample.
+            y: The targets, as for `fit`.
+            sample_weight: How much each row counts, as for `fit`.
+
+        >>> from nn.estimators import MLPRegressor
+        >>> regressor = MLPRegressor(2, "identity").partial_fit([[0], [1], [2]], [1, 3, 5])
+        >>> len(regressor.partial_fit([[3], [4], [5]], [7, 9, 11]).history_.loss)
+        2
+        """
         return self._fit(X, y, sample_weight, is_partial=True)
 
     def _fit(self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, is_partial: bool) -> Self:
@@ -159,6 +209,13 @@ class MLPRegressor(RegressorMixin, _Network):  # type: ignore[misc]
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
+        """Predict the target for each row of `X`. With several targets, each has a column.
+
+        >>> from nn.estimators import MLPRegressor
+        >>> regressor = MLPRegressor(2, "identity", epochs=1).fit([[0], [1], [2]], [1, 3, 5])
+        >>> regressor.predict([[3], [4]]).shape
+        (2,)
+        """
         outputs = self._outputs(X)
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
@@ -169,13 +226,55 @@ class MLPRegressor(RegressorMixin, _Network):  # type: ignore[misc]
 
 
 class MLPClassifier(ClassifierMixin, _Network):  # type: ignore[misc]
-    __doc__ = _Network.__doc__
+    """A scikit-learn classifier: an `nn.MLP`, trained with Adam on the cross-entropy.
+
+    The columns of `X` are standardised for training. That scaling is then folded into the weights,
+    so the trained network takes the data's own units.
+
+    Args:
+        hidden_layer_sizes: The number of neurons in each hidden layer, or one number for one layer.
+        activation: The activation of the hidden layers: "identity", "relu", "sigmoid", "softplus",
+            "step", "tanh", or any function of one `Value`.
+        lr: Adam's learning rate.
+        weight_decay: The strength of Adam's L2 penalty.
+        batch_size: The number of rows in each update.
+        epochs: The number of passes over the data. `None` means 100, or as many more as it takes to
+            make 2,000 updates.
+        patience: Stop after this many epochs with no better validation loss, and keep the best.
+        validation_fraction: The share of the rows to hold out for that, taken from each class in
+            proportion. Rows are held out only if `patience` is set.
+        random_state: Fixes the starting weights and the order of the rows.
+        dtype: "float64", or "float32" to train in single precision.
+
+    Attributes:
+        model_: The trained `nn.MLP`, whose outputs are logits.
+        history_: Its `nn.History`.
+        classes_: The labels, in the order of the columns of `predict_proba`.
+
+    >>> from nn.estimators import MLPClassifier
+    >>> classifier = MLPClassifier(2, "identity", lr=0.1, epochs=20, random_state=0)
+    >>> classifier.fit([[0], [1]], ["no", "yes"]).predict([[1]]).tolist()
+    ['yes']
+    """
 
     classes_: NDArray[Any]
     _is_multilabel = False
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """`y` has a label for each row, or a column of 0s and 1s for each label."""
+        """Train a new network, and return the estimator.
+
+        Args:
+            X: The inputs, with a row for each sample. A sparse matrix is made dense.
+            y: A label for each row. If a row can have several labels, a dense or sparse matrix of
+                0s and 1s, with a column for each label.
+            sample_weight: How much each row counts in the loss, the scaling and the validation
+                loss. Only the ratios within one call matter, and a row of weight 0 is left out.
+
+        >>> from nn.estimators import MLPClassifier
+        >>> classifier = MLPClassifier(2, "identity", epochs=1).fit([[0], [1]], ["no", "yes"])
+        >>> classifier.classes_.tolist()
+        ['no', 'yes']
+        """
         return self._fit(X, y, sample_weight, None, is_partial=False)
 
     def partial_fit(
@@ -185,7 +284,24 @@ class MLPClassifier(ClassifierMixin, _Network):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         classes: ArrayLike | None = None,
     ) -> Self:
-        """Train for one more epoch, on these rows. The first call sets the scaling and classes."""
+        """Train for one more epoch, on these rows, and return the estimator.
+
+        It continues from `fit` or from an earlier call, even after pickling, and ignores `epochs`
+        and `patience`. It keeps Adam's state and the scaling from the first call, so make the first
+        rows many and typical.
+
+        Args:
+            X: The inputs, with a row for each sample.
+            y: The labels, as for `fit`.
+            sample_weight: How much each row counts, as for `fit`.
+            classes: Every label that can occur. The first call needs it, since later rows may have
+                other labels.
+
+        >>> from nn.estimators import MLPClassifier
+        >>> classifier = MLPClassifier(2, "identity")
+        >>> classifier.partial_fit([[0], [1]], [0, 0], classes=[0, 1]).classes_.tolist()
+        [0, 1]
+        """
         named = None if classes is None else np.unique(classes)
         if hasattr(self, "model_"):
             if named is not None and not np.array_equal(named, self.classes_):
@@ -229,13 +345,31 @@ class MLPClassifier(ClassifierMixin, _Network):  # type: ignore[misc]
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Predict the most likely label for each row of `X`.
+
+        After training on several labels for each row, it gives a dense array of 0s and 1s, with a
+        column for each label.
+
+        >>> from nn.estimators import MLPClassifier
+        >>> classifier = MLPClassifier(2, "identity", lr=0.1, epochs=20, random_state=0)
+        >>> classifier.fit([[0], [1]], ["no", "yes"]).predict([[0], [1]]).tolist()
+        ['no', 'yes']
+        """
         logits = self._outputs(X)
         if self._is_multilabel:
             return (logits > 0.0).astype(int)
         return np.asarray(self.classes_[logits.argmax(axis=1)])
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """A column for each of `classes_`. A multilabel row need not sum to 1."""
+        """Give the probability of each of `classes_`, for each row of `X`.
+
+        Each row adds up to 1, unless a sample can have several labels.
+
+        >>> from nn.estimators import MLPClassifier
+        >>> classifier = MLPClassifier(2, "identity", epochs=1).fit([[0], [1]], ["no", "yes"])
+        >>> classifier.predict_proba([[0.5]]).shape
+        (1, 2)
+        """
         if self._is_multilabel:
             return np.exp(self.predict_log_proba(X))
         logits = self._outputs(X)
@@ -243,7 +377,13 @@ class MLPClassifier(ClassifierMixin, _Network):  # type: ignore[misc]
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def predict_log_proba(self, X: ArrayLike) -> Floats:
-        """Finite even where the probability rounds to 0."""
+        """Give the logarithm of `predict_proba(X)`. It is finite even where that rounds to 0.
+
+        >>> from nn.estimators import MLPClassifier
+        >>> classifier = MLPClassifier(2, "identity", epochs=1).fit([[0], [1]], ["no", "yes"])
+        >>> float(classifier.predict_log_proba([[1e6]]).min()) > float("-inf")
+        True
+        """
         logits = self._outputs(X)
         if self._is_multilabel:
             return -np.logaddexp(0.0, -logits)

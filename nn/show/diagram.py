@@ -289,11 +289,33 @@ class Diagram:
 def draw(
     model: Module, x: Any = None, target: Any = None, loss: Loss = mse, blank: Collection[str] = ()
 ) -> Picture:
-    """The network, with a line for each weight: its colour is the sign and its width the size.
+    """Draw a network as neurons joined by lines, with one sample's numbers if you give one.
 
-    With one sample `x`, each neuron shows its sum `in` and its activation `out`. With a `target`
-    too, it shows the loss `E`, the errors and each weight's gradient. A larger network shows less.
-    `blank` makes it a worksheet, with empty boxes for the "data", the "grad" or both.
+    Each line is a weight: blue if it is positive, orange if it is negative, and wider if it is
+    larger. No weight or `grad` changes. A larger network shows less:
+
+    - Beyond 3 layers, 10 units in a column, or 25 weights and biases in a layer, the weights are
+      drawn as lines only. If a layer then has over 5 neurons, each shows just `out` and `∂E/∂in`.
+    - Beyond 10 units in a column, it keeps the two ends of the column, and the output with the
+      largest error.
+    - Beyond 4 layers, it keeps the first two and the last two.
+
+    Args:
+        model: A `Neuron`, `Layer` or `MLP`. If your model has a `forward` of its own, use
+            `autograd_core.draw` on its loss instead.
+        x: One sample's inputs. Each neuron then shows its sum, `in`, and its activation, `out`.
+        target: That sample's target, like one row of the `y` for `fit`. The picture then also shows
+            the loss `E`, each neuron's error and each weight's gradient.
+        loss: The function `(predicted, target)` that gives `E`.
+        blank: "data", "grad" or both: the numbers to leave as empty boxes, for a worksheet.
+
+    Returns:
+        A picture that displays in Jupyter. Its `save(path)` writes SVG, PNG or PDF, and its `svg`
+            is the picture as text.
+
+    >>> import nn
+    >>> nn.draw(nn.MLP(2, [2, 1], seed=0), x=[1.0, 0.5], target=1.0)
+    <Picture: display it in Jupyter, or call .save('graph.svg')>
     """
     if "grad" in (blank := parts_named("blank", blank)) and target is None:
         raise ValueError('blank="grad" needs a loss to take gradients of: pass x and a target')

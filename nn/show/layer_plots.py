@@ -30,10 +30,26 @@ _MOST_NUMBERED = 64  # images
 def plot_gradients(
     y: Value, by: Module | Iterable[Any], ax: Axes | None = None, label: str | None = None
 ) -> Axes:
-    """The root mean square of `y`'s gradient, on a log scale.
+    """Plot the size of the gradient at each layer or time step, and return the axes.
 
-    If `by` is a model, there is a point for each layer's weights. Otherwise `by` holds a `Value`,
-    or a list of them, for each time step.
+    Use it to see gradients vanish or explode. The size is the root mean square, so that layers of
+    different widths can be compared. The scale is logarithmic. A gradient of exactly 0 is a
+    triangle on the lower edge, and one that is not finite is a purple cross on the upper edge. No
+    `grad` changes.
+
+    Args:
+        y: The `Value` to differentiate, such as a loss.
+        by: A model, or a list with a `Value`, or a list of them, for each time step. In a model,
+            each layer's weights and biases make one point, and other weights are grouped by the
+            attribute that holds them.
+        ax: The Matplotlib axes to draw on. By default, those of a new figure.
+        label: The name of the curve. To compare models, pass the same `ax` with another `label`.
+
+    >>> import nn
+    >>> from matplotlib.figure import Figure
+    >>> model = nn.MLP(1, [2, 2, 1], "sigmoid", seed=0)
+    >>> nn.plot_gradients(nn.mse(model([1.0]), 0.0), model, Figure().subplots()).get_xlabel()
+    'layer'
     """
     graph = Graph(y, "plot_gradients")
     groups = _weights_by_layer(by) if isinstance(by, Module) else _values_by_step(by)
@@ -105,10 +121,21 @@ def _values_by_step(steps: Any) -> dict[str, list[Value]]:
 def plot_weights(
     layer: Layer | Neuron, shape: Sequence[int] | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Each neuron's weights as an image of `shape`, on one scale: blue positive, orange negative.
+    """Show each neuron's weights as an image, and return the axes.
 
-    By default the images are square. Where the inputs make no square of at least 3 × 3, there is
-    one image, with a row for each neuron.
+    All the images share one scale: blue is positive, orange is negative and purple is not finite.
+    Biases are not shown.
+
+    Args:
+        layer: A `Layer`, such as `model.layers[0]`, or a `Neuron`.
+        shape: The `(rows, columns)` of each image. By default the images are square. If the inputs
+            make no square of at least 3 × 3, there is one image, with a row for each neuron.
+        ax: The Matplotlib axes to draw on. By default, those of a new figure.
+
+    >>> import nn
+    >>> from matplotlib.figure import Figure
+    >>> len(nn.plot_weights(nn.Layer(9, 2), ax=Figure().subplots()).images)
+    2
     """
     from matplotlib.colors import LinearSegmentedColormap
 

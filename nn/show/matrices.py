@@ -98,10 +98,26 @@ def layers_in(module: Module, outer: tuple[int, ...] = ()) -> Iterator[Layer | N
 
 @in_mode(False)
 def explain_layers(model: Module, x: Any, target: Any, loss: Loss = mse) -> list[LayerMatrices]:
-    """For one sample, each layer's `u`, `h`, `H` and `G`, first layer first.
+    """Show one sample's forward and backward passes as matrices, layer by layer.
+
+    No weight or `grad` changes.
+
+    Args:
+        model: A `Neuron`, `Layer` or `MLP`, or any module that is built from them. Each neuron may
+            be used only once for a sample.
+        x: One sample's inputs.
+        target: That sample's target, like one row of the `y` for `fit`.
+        loss: A function `(predicted, target)`.
+
+    Returns:
+        A list that displays in Jupyter, with an entry for each layer, starting at the inputs. An
+            entry has a `name` and four arrays. `u` holds the neurons' sums and `h` their outputs.
+            `H` is ∂loss/∂u. `G` is ∂loss/∂W, with a row for each input and a column for each
+            neuron.
 
     >>> import nn
-    >>> (layer,) = explain_layers(nn.Layer(3, 2, "sigmoid"), [1, 2, 3], [0, 1])
+    >>> import numpy as np
+    >>> (layer,) = nn.explain_layers(nn.Layer(3, 2, "sigmoid"), [1, 2, 3], [0, 1])
     >>> np.allclose(layer.G, np.outer([1, 2, 3], layer.H))
     True
     """

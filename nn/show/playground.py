@@ -68,14 +68,28 @@ def playground(
     batch_size: int | None = None,
     lr: float = 0.1,
 ) -> TrainingPlayground:
-    """A page that trains a copy of `model` as `fit` would. The model itself is unchanged.
+    """Make a web page in which a copy of the model trains while you watch.
 
-    `method`, `batch_size` and `lr` are where its controls start. It takes up to 2,000 weights
-    and 5,000 rows, and a model and loss that do not branch on a number in Python.
+    The page needs no Python, server or network, and the model itself does not change. It takes up
+    to 2,000 weights, 5,000 rows and 200,000 numbers in `X` and `y`. The model and the loss must not
+    branch on a number in Python, draw random numbers or keep state.
+
+    Args:
+        model: Any `Module`. For an `MLP`, `Layer` or `Neuron`, the page also draws the neurons.
+        X: The inputs, with a row for each sample. With one or two columns, the data is plotted.
+        y: The targets, with a row for each sample.
+        loss: A function `(predicted, target)` of one sample.
+        method: "minibatch", "batch" or "stochastic", as for `fit`. The page can change it.
+        batch_size: The rows in a batch for "minibatch", 32 by default. The page can change it.
+        lr: The learning rate. The page can change it.
+
+    Returns:
+        A page that displays in Jupyter. Its `save(path)` writes one HTML file, and its `html` is
+            the text of that file.
 
     >>> import nn
     >>> model = nn.MLP(2, [4, 1], "tanh", seed=0)
-    >>> playground(model, [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
+    >>> nn.playground(model, [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
     <training playground: show it in a notebook, or .save('playground.html')>
     """
     report_escape("calls playground")

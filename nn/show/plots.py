@@ -42,11 +42,31 @@ def plot_decision_boundary(
     ax: Axes | None = None,
     threshold: float | None = None,
 ) -> Axes:
-    """The class that a model of two inputs gives to each point of the plane, under the data.
+    """Colour the plane by the class that a model predicts, under the data, and return the axes.
 
-    Several outputs vote by the largest. One output is cut at `threshold`: by default half way
-    between the two labels, so give 0 for a model that returns a logit. The shade is paler where
-    the model is less sure.
+    If the model has several outputs, the largest names the class. A single output is compared with
+    `threshold`. The colour is paler where the model is less sure, which is measured like this:
+
+    - For several outputs, by how far the winner's probability leads. A softmax is applied first,
+      unless all the outputs lie between 0 and 1.
+    - For one output with a threshold between the labels, by how far the output has gone from the
+      threshold towards a label.
+    - For one output with any other threshold, by the lead in probability, with the output read as a
+      logit.
+
+    Args:
+        model: A `Module` with two inputs.
+        X: The points to plot, in two columns.
+        y: Each point's label, or its one-hot row.
+        ax: The Matplotlib axes to draw on. By default, those of a new figure.
+        threshold: The output at which the class changes. By default it is half way between the two
+            labels, so give 0 for a model that returns one logit.
+
+    >>> import nn
+    >>> from matplotlib.figure import Figure
+    >>> model, X, y = nn.Neuron(2, "sigmoid", seed=0), [[-1, 1], [1, -1]], [0, 1]
+    >>> nn.plot_decision_boundary(model, X, y, Figure().subplots()).get_xlabel()
+    'x[0]'
     """
     refuse_reordered(column_names(X), getattr(model, "_fitted_columns", ()))
     points, targets = as_rows(X, "X"), as_rows(y, "y")
@@ -119,10 +139,25 @@ def _track(path: Any) -> Floats:
 def plot_descent(
     loss: Callable[[Any], Any], paths: Mapping[str, History | ArrayLike], ax: Axes | None = None
 ) -> Axes:
-    """Paths of descent over the contours of `loss(w)`, a function of two weights.
+    """Plot paths of gradient descent over the contours of a loss, and return the axes.
 
-    A path is an array with a row for each step, or a history from `record="updates"`. One that
-    diverges is drawn until it leaves the view, which is fitted to the others.
+    Each path starts at a ring and ends at a star, unless it diverges. It is said to diverge if it
+    stops being finite, ends uphill after steps that grow or are huge, or runs away altogether. The
+    legend then says so, and the view is fitted to the other paths and to its first few steps. It
+    ends in an arrow where it leaves the view, or in a cross at its last finite point.
+
+    Args:
+        loss: A function `loss(w)` of two weights, `w[0]` and `w[1]`.
+        paths: A dict from each path's name to an array with a row for each step, or to a `History`
+            from `fit(..., record="updates")`. If `fit` raised a `DivergenceError`, pass the error's
+            `history`.
+        ax: The Matplotlib axes to draw on. By default, those of a new figure.
+
+    >>> import nn
+    >>> from matplotlib.figure import Figure
+    >>> paths = {"lr = 0.25": [[2, 2], [1, 1], [0.5, 0.5]]}
+    >>> nn.plot_descent(lambda w: w[0] ** 2 + w[1] ** 2, paths, Figure().subplots()).get_xlabel()
+    'w[0]'
     """
     if not isinstance(paths, Mapping) or not paths:
         raise TypeError(f"paths must be a dict of name: path, got {reprlib.repr(paths)}")

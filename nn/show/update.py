@@ -78,7 +78,7 @@ class Update:
         return lines
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a whole LaTeX document, a web page or plain text: .tex, .html or .txt."""
+        """Write the table to `path`: as .txt, as .html, or as a whole LaTeX document, .tex."""
         head, *body = self._table()
         heading = r"\begin{array}{lrrrr}" + " & ".join(map(in_latex, head)) + "\\\\ \\hline\n"
         rows = [" & ".join([in_latex(name), *map(number_in_latex, row)]) for name, *row in body]
@@ -163,12 +163,28 @@ def weight_names(model: Module) -> dict[Value, str]:
 def explain_step(
     model: Module, X: ArrayLike, y: ArrayLike, loss: Loss = mse, lr: float = 0.01
 ) -> Update:
-    """What one update of `fit(method="batch")` would do to each weight. The model is unchanged.
+    """Show, as a table, what one step of gradient descent would do to each weight.
+
+    The step is that of `fit(model, X, y, loss=loss, method="batch", lr=lr, epochs=1)`, but the
+    model does not change. It runs node by node, twice over the samples, so it suits one batch and
+    not a large data set. Beyond 50 weights, the table shows only the 20 largest steps.
+
+    Args:
+        model: Any `Module`.
+        X: The inputs, with a row for each sample.
+        y: The targets, with a row for each sample.
+        loss: A function `(predicted, target)` of one sample.
+        lr: The learning rate.
+
+    Returns:
+        A table that prints as text and displays in Jupyter. Its `before` and `after` are the mean
+            losses. Its `rows` has every weight's `name`, `old`, `gradient`, `step` and `new`, in
+            the order of `parameters()`. Its `save(path)` writes a .txt, .html or .tex file.
 
     >>> import nn
     >>> line = nn.Neuron(1, "identity")
     >>> line.w = [1.0]
-    >>> explain_step(line, [[2.0]], [3.0], lr=0.05)
+    >>> nn.explain_step(line, [[2.0]], [3.0], lr=0.05)
     gradient = ∂E/∂w;  step = −0.05 × gradient;  new = old + step
     weight  old  gradient  step  new
     w₁        1        -4   0.2  1.2

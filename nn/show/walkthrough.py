@@ -198,14 +198,28 @@ def _stills(diagram: Diagram, steps: Sequence[Step]) -> Iterator[Picture]:
 def stepper(
     model: Module, x: Any, target: Any, loss: Loss = mse, lr: float | None = None
 ) -> Player:
-    """Play one sample's forward and backward passes on the network, and with `lr` the update.
+    """Make a web page that plays backpropagation on a network, one neuron at a time.
 
-    The model is unchanged. The result displays in Jupyter, and has `.save(path)` and `.frames`.
+    It plays the forward pass and the loss. Then, from the last layer back, it works out each
+    neuron's error and the gradients of its weights. No weight or `grad` changes.
+
+    Args:
+        model: A `Neuron`, `Layer` or `MLP`. If your model has a `forward` of its own, use
+            `autograd_core.stepper` on its loss instead.
+        x: One sample's inputs.
+        target: That sample's target, like one row of the `y` for `fit`.
+        loss: A function `(predicted, target)`.
+        lr: A learning rate. If you give one, the page goes on to update the weights and to run the
+            forward pass again.
+
+    Returns:
+        A page that displays in Jupyter. Its `save(path)` writes one HTML file, or PDF slides. Its
+            `frames` has a picture of each step, with a `caption` and a `save(path)` of its own.
 
     >>> import nn
     >>> line = nn.Neuron(1, "identity")
     >>> line.w = [1.0]
-    >>> print(stepper(line, [2.0], 3.0).frames[-1].caption)
+    >>> print(nn.stepper(line, [2.0], 3.0).frames[-1].caption)
     Backward: the weights into ŷ
     ∂E/∂w₁ = ∂E/∂ŷ.in · x₁ = (-2) × 2 = -4
     ∂E/∂b = ∂E/∂ŷ.in · 1 = (-2) × 1 = -2

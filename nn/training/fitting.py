@@ -59,7 +59,11 @@ def fit(
     resume: bool = False,
     dtype: DTypeLike = "float64",
 ) -> History:
-    """Train `model` by gradient descent on the rows of `X` and `y`.
+    """Train a model by gradient descent, in compiled code, and return the `History` of its losses.
+
+    The model's weights are changed in place, and no `grad` changes. Bad data and arguments are
+    refused before any weight moves. After Ctrl-C or a `DivergenceError`, the model and the
+    optimiser are as they were at the end of the last finite epoch.
 
     >>> import nn
     >>> model = nn.Neuron(1, "identity", seed=0)
@@ -67,25 +71,52 @@ def fit(
     >>> round(model.w[0].data, 6), round(model.b.data, 6)
     (2.0, 1.0)
 
-    y: without it, what `forward` returns is the loss.
-    loss: a function of one sample's output and target (`mse`).
-    sample_weight: a factor for each row's loss. A mean still divides by the number of rows.
-    method: "batch", "stochastic" or "minibatch". Only the last takes `batch_size` (32).
-    lr, optimizer: give one. `lr` (0.01) means plain descent on all the model's parameters.
-    reduction: whether a batch's gradient is the "mean" or the "sum" of its samples'.
-    validation: `(X, y)`, `(X, y, sample_weight)`, or the fraction of the rows to hold out.
-        With no `y`, X alone.
-    patience: stop after this many epochs with no better validation loss, and restore the best.
-    callback: called as `callback(epoch, history)` after each epoch. Returning False stops.
-    record: "updates" also keeps each update's loss and weights.
-    engine: "native" compiles the job, and "eager" runs it node by node.
-    threads: the most to use. By default, as many as the process is allowed cores.
-    progress: whether to show a bar. By default, only in a terminal or a notebook.
-    clip_norm: scale each update's whole gradient down to at most this norm.
-    metrics: functions `(targets, predictions) -> float` of the validation rows, or else the
-        training rows. `history.metrics[name][epoch]` keeps them.
-    checkpoint, resume: a file that is written after each epoch; and whether to go on from it.
-    dtype: "float32" has the compiled code train in single precision, which is up to twice as quick.
+    Args:
+        model: The `Module` to train.
+        X: The inputs, with a row for each sample: nested lists, any real array or a data frame. It
+            may be flat if there is one column, or have more than two axes.
+        y: The targets, with a row for each sample. Without `y`, what `forward` returns is the loss.
+        loss: A function `(predicted, target)` of one sample. It needs `y`, and is `mse` by default.
+        sample_weight: A number from 0 up for each row, which multiplies that row's loss. A mean
+            still divides by the number of rows.
+        method: How many rows make one update: `batch_size` of them for "minibatch", all for
+            "batch", or one for "stochastic".
+        batch_size: The rows in each batch, for "minibatch" only. It is 32 by default. A short last
+            batch is averaged over its own size.
+        lr: The learning rate for plain descent on all the model's weights. It is 0.01 by default.
+        optimizer: An `Optimizer`, such as `Adam`, to use instead of `lr`. It moves only the weights
+            that it was given.
+        epochs: The number of passes over the data.
+        reduction: Whether a batch's gradient is the "mean" or the "sum" of its samples' gradients.
+        shuffle: Whether to put the rows in a new random order for each epoch.
+        seed: Fixes that order, and the noise from `Dropout`, `normal` and `uniform`.
+        validation: Data on which to measure the loss after each epoch: `(X, y)`,
+            `(X, y, sample_weight)`, or the fraction of the rows to hold out. Rows that are held out
+            are scattered through the data, and are the same in every call whatever the `seed`. With
+            `shuffle=False` they are the last rows. If there is no `y`, give `X` alone,
+            `(X, None, sample_weight)` or a fraction.
+        patience: Stop after this many epochs with no better validation loss, and restore the model
+            and the optimiser's state from the best epoch. It needs `validation`.
+        callback: Called as `callback(epoch, history)` after each epoch. Returning `False` stops
+            training. It may edit the weights, `optimizer.lr`, or the data in place, but not
+            `optimizer.params`.
+        record: "epochs" records the loss of each epoch. "updates" also records the loss and the
+            weights at each update.
+        engine: "native" compiles the job. "eager" runs the same job node by node, in Python.
+        threads: The most threads to use. By default, one for each core that the process may use. It
+            never changes the result.
+        progress: Whether to show a progress bar. By default, only in a terminal or a notebook.
+        clip_norm: If an update's whole gradient is longer than this, scale it down to this length.
+        metrics: Functions `(targets, predictions)` that return a float, such as `accuracy` or
+            scikit-learn's. After each epoch they are given the validation rows, or the training
+            rows if there are none. `history.metrics[name][epoch]` keeps the results.
+        checkpoint: A file in which to save the state of the run after each epoch.
+        resume: Whether to continue from `checkpoint`, if that file exists. Without this, an
+            existing file is never overwritten.
+        dtype: "float64", or "float32" for single precision, which is up to twice as fast.
+
+    Raises:
+        DivergenceError: A loss, a gradient or a weight became infinite or nan.
     """
     if not isinstance(model, Module):
         raise TypeError(f"model must be an nn.Module, got {type(model).__name__}")

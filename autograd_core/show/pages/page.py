@@ -53,6 +53,7 @@ class Page:
 
     @cached_property
     def html(self) -> str:
+        """The text of the whole page, with its styles and scripts inside it."""
         functions = "".join(f"{name}: {source},\n" for name, source in self.functions().items())
         scripts = _IMPORT.sub("", "\n".join(map(asset, ["page.js", *self.scripts])))
         palette = "".join(f"--light-{name.lower()}:{getattr(picture, name)};" for name in _PALETTE)
@@ -65,6 +66,7 @@ class Page:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page to `path`, as one .html file."""
         if names_another_format(path, ".html", ".htm"):
             raise ValueError(f"a page is saved as .html, got {os.fspath(path)!r}")
         Path(path).write_text(self.html, encoding="utf-8")

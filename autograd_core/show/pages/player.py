@@ -75,7 +75,7 @@ class Frame(Picture):
         return captioned(self, self.caption, self._series)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write SVG, PNG or PDF, as the suffix says, with the caption under the picture."""
+        """Write the picture to `path` as .svg, .png or .pdf, with the caption under it."""
         self._slide().save(path)
 
 
@@ -136,7 +136,7 @@ class Player(Page):
         ]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page as .html, or as .pdf a 16:9 slide for each step, with its caption."""
+        """Write to `path` the page as .html, or as .pdf a captioned 16:9 slide for each step."""
         if Path(path).suffix.lower() == ".pdf":
             save_pages((frame._slide() for frame in self.frames), path)
         elif names_another_format(path, ".html", ".htm"):

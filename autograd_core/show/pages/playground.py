@@ -207,10 +207,23 @@ class Playground(Page):
 
 
 def playground(f: Callable[[Any], Any], x: Any) -> Playground:
-    """A page on which to move the inputs of `f`, watch every gradient follow, and descend.
+    """Make a web page that shows the graph of `f`, with a slider for each input.
 
-    `x` is as for `grad`, and a dict's keys name the sliders. No weight or `grad` changes.
+    Every value and gradient follows the sliders, and the page can run gradient descent. It needs no
+    Python, server or network. No weight or `grad` changes.
 
+    Args:
+        f: A function of one argument that returns one number. `jit` must be able to trace it, and
+            it may use no primitive that needs Python to run. Its graph may show up to 120 nodes and
+            250 edges.
+        x: Where the sliders start: up to 16 numbers, in any form that `grad` takes. The keys of a
+            dict become the names of the sliders.
+
+    Returns:
+        A page that displays in Jupyter. Its `save(path)` writes one HTML file, and its `html` is
+            the text of that file.
+
+    >>> from autograd_core import playground
     >>> playground(lambda p: (p["w"] * 4 + p["b"]) ** 2, {"w": 1.5, "b": -1.0})
     <Playground: display it in Jupyter, or call .save(path)>
     """

@@ -169,11 +169,23 @@ class Stepper(Player):
 
 
 def stepper(y: Value, wrt: Value | str | None = None, mode: str = "reverse") -> Stepper:
-    """Play the forward and backward passes behind `y`, by button or arrow key.
+    """Make a web page that plays the forward and backward passes of `y`, one node at a time.
 
-    wrt: a node, or its name. A last step then reads off ∂y/∂wrt.
-    mode: "forward" needs `wrt`, and plays one pass that carries each node's tangent, ∂node/∂wrt.
+    The page needs no Python, server or network. It takes a graph of up to 200 nodes and 500 edges.
+    You need not call `backward()` first, and no `grad` changes.
 
+    Args:
+        y: The result whose graph to play, such as a loss.
+        wrt: A node, or its name. A last step then reads off ∂y/∂wrt.
+        mode: "reverse" plays both passes. "forward" needs `wrt`, and plays one pass that finds each
+            node's value together with its tangent, ∂node/∂wrt.
+
+    Returns:
+        A page that displays in Jupyter. Its `save(path)` writes one HTML file, or PDF slides, and
+            its `html` is the text of the page. Its `frames` has a picture of each step, with a
+            `caption` and a `save(path)` of its own.
+
+    >>> from autograd_core import Value, stepper
     >>> x = Value(3.0, "x")
     >>> print(stepper(x * x).frames[-1].caption)
     Backward: y

@@ -307,18 +307,37 @@ def draw(
     blank: Collection[str] = (),
     mode: str = "reverse",
 ) -> Picture:
-    """A picture of the graph behind `y`. It displays in Jupyter, and has `.save(path)`.
+    """Draw the graph of operations that computed `y`, with its values and gradients.
 
-    wrt: a node, or its name, whose paths to `y` are highlighted. Of a big graph, only they show.
-    depth: how many parts of a dotted label to keep apart: 1 gives layers and 2 neurons. By
-        default, as many as stay readable.
-    show: any of "data", "grad" and "partials".
-    direction: "right" or "down". By default, whichever suits a 16:9 slide.
-    blank: any of the words of `show`, to leave as empty boxes. The leaves keep their values. The
-        same call without `blank` is the key, in the same layout.
-    mode: "reverse" shows each node's grad, ∂y/∂node. "forward" needs `wrt`, and shows each node's
-        tangent, ∂node/∂wrt, in its place. `show` and `blank` then take "tangent" for "grad".
+    Boxes show values and gradients, and arrows show local derivatives. Blue is positive, orange is
+    negative and purple is not finite. You need not call `backward()` first, and no `grad` changes.
+    In a graph of more than 45 nodes or 70 edges, several nodes share one dashed box.
 
+    Args:
+        y: The result to draw, such as a loss. It must be a `Value` of this package: a node of
+            micrograd or PyTorch raises `TypeError`.
+        wrt: A node whose paths to `y` are highlighted in yellow. Give the node, its label, or its
+            name in a model's `named_parameters()`. In a big graph, only those paths are shown.
+        depth: How many parts of a dotted label, such as `layer0.neuron1.w0`, to keep apart: 1 gives
+            a box for each layer, and 2 for each neuron. By default, as many as stay readable.
+        show: Which numbers appear: any of "data", "grad" and "partials".
+        digits: The number of decimal places. A small number gets more, where it needs them for four
+            significant figures.
+        direction: "right" or "down". By default "right", unless "down" would be clearly larger on a
+            16:9 slide.
+        blank: Which numbers to leave as empty boxes, for a worksheet, in the same words as `show`.
+            The leaves keep their values. The same call without `blank` draws the answers, in the
+            same layout.
+        mode: "reverse" shows each node's gradient, ∂y/∂node. "forward" needs `wrt`, and shows each
+            node's tangent, ∂node/∂wrt, instead. `show` and `blank` then take "tangent" as well as
+            "grad" for that row.
+
+    Returns:
+        A picture that displays in Jupyter. Its `save(path)` writes SVG, PNG or PDF, and its `svg`
+            is the picture as text. Its `graph` is a `graphviz.Digraph`, whose own methods of
+            rendering need the `dot` program.
+
+    >>> from autograd_core import Value, draw
     >>> "<svg" in draw(Value(2.0, "x").tanh()).svg
     True
     """

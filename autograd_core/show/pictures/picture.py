@@ -57,10 +57,11 @@ class Picture:
 
     @property
     def svg(self) -> str:
+        """The picture as SVG text."""
         return render(self.graph, "svg").decode()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write SVG, PNG or PDF, as the suffix says."""
+        """Write the picture to `path`, whose suffix chooses the format: .svg, .png or .pdf."""
         kind = Path(path).suffix.lower().lstrip(".")
         if kind not in _FORMATS:
             raise ValueError(f"a picture is saved as .svg, .png or .pdf, got {os.fspath(path)!r}")

@@ -49,6 +49,7 @@ class EngineReport:
 
     @property
     def ok(self) -> bool:
+        """Whether every expression that could be tried is right."""
         return self.expression is None
 
     def __bool__(self) -> bool:
@@ -60,12 +61,22 @@ class EngineReport:
 
 
 def check_engine(cls: Any) -> EngineReport:
-    """Try a class like micrograd's `Value`, and give its smallest failure with the likely slip.
+    """Test a student's own class like micrograd's `Value`, and report its smallest failure.
 
     Args:
-        cls: It is used through `cls(number)`, its operators, methods such as `.tanh()`, `.data`,
-            `.grad` and `.backward()`. Operations that it lacks are listed, and not failed.
+        cls: The class. It is used through `cls(number)`, its operators, methods such as `.tanh()`,
+            `.data`, `.grad` and `.backward()`.
 
+    The result prints as a report. It also has:
+
+    - `ok`: whether every expression that could be tried is right.
+    - `expression`: the smallest expression that fails, such as `a + a`, or `None`.
+    - `slip`: the likely cause. It is "= for +=", "wrong order", "wrong local derivative", "missed
+      upstream gradient", "missing reflected operator", "no seed of 1" or "wrong value", or `None`
+      if there is no known cause.
+    - `missing`: the operations that the class lacks. They do not count as failures.
+
+    >>> from autograd_core import Value, check_engine
     >>> check_engine(Value).ok
     True
     """

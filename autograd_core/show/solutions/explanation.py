@@ -40,6 +40,7 @@ class Chain:
 
     @property
     def product(self) -> float:
+        """The product of the factors, which is this path's part of the derivative."""
         return math.prod(self.factors) if self._is_limit else _product(self.factors)
 
 
@@ -97,7 +98,7 @@ class Explanation:
         return "\\begin{aligned}\n" + as_latex_rows(self._solution) + "\n\\end{aligned}"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a whole LaTeX document, a web page or plain text: .tex, .html or .txt."""
+        """Write the solution to `path`: as .txt, as .html, or as a whole LaTeX document, .tex."""
         rows = as_latex_rows(self._solution)
         documents.save(path, "The chain rule", repr(self), self._repr_html_(), rows)
 
@@ -283,18 +284,38 @@ class Explanation:
 def explain(
     y: Value, wrt: Value | str, digits: int = 4, by: str | None = None, mode: str = "reverse"
 ) -> Explanation:
-    """The chain rule for ∂y/∂wrt: in symbols, then each factor's formula, then in numbers.
+    """Write out the chain rule for ∂y/∂wrt as a worked solution.
 
-    `wrt` is any node, its label, or its name in `named_parameters()`. A factor runs from one
-    labelled node to the next, or along each edge if no interior node is labelled. `by="nodes"` is
-    backpropagation's own order: each node's gradient once, as a sum over the nodes that use it.
+    It gives the derivative in symbols, then the formula of each factor, and then the numbers. A
+    factor runs from one labelled node to the next. If no node between the leaves and `y` has a
+    label, each edge is a factor. You need not call `backward()` first, and no `grad` changes.
 
-    `mode="forward"` starts from `wrt`, and gives each node's tangent, ∂node/∂wrt, as a sum over its
-    inputs. By default, reverse mode goes by "paths" and forward mode by "nodes".
+    Args:
+        y: The result to differentiate, such as a loss.
+        wrt: The node to differentiate with respect to. Give the node, its label, or its name in a
+            model's `named_parameters()`.
+        digits: The number of decimal places. A small number gets more where it needs them.
+        by: "paths" writes a product for each path between `y` and `wrt`, and adds them up. It lists
+            the 12 largest paths, and the sum of the rest. "nodes" works out each node's derivative
+            once, as backpropagation does. It lists the first and last 30 nodes, and in a long sum
+            the 5 largest terms and the rest as one. The default is "paths" in reverse mode, and
+            "nodes" in forward mode.
+        mode: "reverse" starts from `y`, and finds gradients, ∂y/∂node. "forward" starts from `wrt`,
+            and finds tangents, ∂node/∂wrt.
 
-    >>> import math
+    The result prints as text and displays in Jupyter. It also has:
+
+    - `value`: the derivative, which counts every path, whether or not it is listed.
+    - `paths`: up to 12 of the largest paths, each with its `nodes`, `factors` and `product`,
+      starting from `y`.
+    - `n_paths` and `remainder`: how many paths there are, and the sum of those not listed.
+    - `latex`: an `aligned` environment, for KaTeX, MathJax 3 or 4, or LaTeX with `amsmath`.
+    - `save(path)`: writes a .txt file, an .html file, or a whole .tex document for `pdflatex`.
+
+    >>> from autograd_core import Value, explain
     >>> x = Value(2.0, "x")
-    >>> explain((3 * x).sin(), x).paths[0].factors == (math.cos(6.0), 3.0)
-    True
+    >>> solution = explain((3 * x) ** 2, x)
+    >>> solution.paths[0].factors, solution.value
+    ((12.0, 3.0), 36.0)
     """
     return Explanation(y, wrt, digits, by, mode)

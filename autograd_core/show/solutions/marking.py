@@ -48,6 +48,7 @@ class Marks:
 
     @property
     def ok(self) -> bool:
+        """Whether there are answers, all of them are right, and none is blank."""
         return bool(self.answers) and all(answer.ok for answer in self.answers)
 
     @property
@@ -112,14 +113,27 @@ def mark(
 ) -> Marks:
     """Mark a backward pass that was done by hand. A wrong answer gets a hint, never the solution.
 
+    An answer that is wrong only because of an earlier mistake is "carried forward", and still earns
+    its mark.
+
     Args:
         y: The output, such as a loss.
-        answers: The claimed gradients, by node or by the name that a picture shows. An answer is
-            a number, or text that holds one. `None`, `...` and `""` are blanks.
+        answers: A dict of the student's gradients of `y`. A key is a node, or the name that a
+            picture shows for it, and any nodes may be left out. An answer is a number, or text such
+            as "-0.25", "1/4" or "0,25". `None`, `...` and `""` are blanks.
         digits: How many significant figures must be right.
-        values: The student's forward numbers. What follows from a slip there is carried forward.
-        required: The names whose gradients were asked for. One with no answer is a blank.
+        values: A dict of the student's numbers from the forward pass, which are marked too.
+        required: The names whose gradients were asked for. One with no answer counts as a blank.
 
+    The result prints as a report, and displays in Jupyter as a table. It also has:
+
+    - `ok`: whether there are answers, all of them are right, and none is blank.
+    - `score`: the share of the answers that is right or carried forward, from 0 to 1.
+    - `first_wrong`: the label of the first wrong node, or `None`. A blank is not wrong.
+    - `answers`: the marked values in forward order, and then the gradients in backward order. Each
+      has a `name`, `claimed`, `verdict`, `slip`, `hint` and `ok`.
+
+    >>> from autograd_core import Value, mark
     >>> a, b = Value(2.0, "a"), Value(3.0, "b")
     >>> mark(a * b - a, {"a": 2, "b": -2})
     1 of 2 right, 1 mistake. Start at b.
