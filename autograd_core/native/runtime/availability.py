@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from functools import cache
 
 from ...support.callers import warn
@@ -21,6 +22,8 @@ def can_compile() -> bool:
             "llvmlite is not installed, so jit, fit and predict run eagerly, which is slow. "
             "To compile them: pip install --only-binary :all: llvmlite"
         )
+        if sys.platform == "emscripten":
+            message = "a browser has no compiler, so jit, fit and predict run eagerly, and slowly."
         warn(message, EagerWarning, also_skip=("nn",))
         return False
     found = llvmlite.__version__

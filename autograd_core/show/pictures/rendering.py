@@ -1,4 +1,4 @@
-"""Turns DOT into an image, with pygraphviz or else with the system's `dot`."""
+"""Turns DOT into an image, with pygraphviz, the system's `dot` or, in a browser, Viz.js."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ if hasattr(os, "register_at_fork"):  # or a child could inherit it taken
 
 def render(graph: graphviz.Digraph, kind: str) -> bytes:
     """Raises `ImportError`, saying what to install, if there is no Graphviz to be had."""
+    if sys.platform == "emscripten":
+        return _render_in_a_browser(graph, kind)
     if kind == "png":
         graph = graph.copy()
         graph.graph_attr.update(dpi="144", size="60,60")  # size is a ceiling, in inches
@@ -42,6 +44,19 @@ def render(graph: graphviz.Digraph, kind: str) -> bytes:
         if not shutil.which("dot"):
             raise ImportError(_what_to_install(error)) from error
     return bytes(graph.pipe(format=kind))
+
+
+def _render_in_a_browser(graph: graphviz.Digraph, kind: str) -> bytes:
+    if kind in ("png", "pdf"):
+        raise ValueError(f"Graphviz cannot write .{kind} in a browser. Save the picture as .svg.")
+    try:
+        import viz_js
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            "under Pyodide, pictures need Viz.js (npm install @viz-js/viz). In JavaScript, call "
+            'pyodide.registerJsModule("viz_js", await Viz.instance()).'
+        ) from error
+    return str(viz_js.renderString(graph.source, format=kind, engine=graph.engine)).encode()
 
 
 def _what_to_install(error: ImportError) -> str:
