@@ -49,9 +49,16 @@ def adjoints(order: list[Value]) -> dict[Value, float]:
 
 
 def backward(self: Value) -> None:
-    """Put this node's derivative with respect to every node behind it in that node's `grad`.
+    """Work out this node's derivative with respect to every node that it was computed from.
 
-    Leaves accumulate across calls. Interior nodes hold this pass's gradient only.
+    Each derivative goes in that node's `grad`. On a leaf it is added to what is already there, so
+    set `grad` to 0 between passes. Any other node holds the result of the latest pass only.
+
+    >>> from autograd_core import Value
+    >>> x = Value(3.0)
+    >>> (x * x).backward()
+    >>> x.grad
+    6.0
     """
     if report_backward(self):  # under `jit`
         return

@@ -55,8 +55,14 @@ def dot(ws: Iterable[float], xs: Iterable[float], bias: float = 0.0) -> float: .
 @overload
 def dot(ws: Iterable[Number], xs: Iterable[Number], bias: Number = 0.0) -> Value: ...
 def dot(ws: Iterable[Number], xs: Iterable[Number], bias: Number = 0.0) -> Any:
-    """`ws[0] * xs[0] + ws[1] * xs[1] + ... + bias`, as one node.
+    """A weighted sum, `ws[0] * xs[0] + ws[1] * xs[1] + ... + bias`, as one node of the graph.
 
+    Args:
+        ws: The weights.
+        xs: The numbers to weigh, as many as there are weights.
+        bias: A number to add to the sum.
+
+    >>> from autograd_core import Value, dot
     >>> dot([Value(2.0), Value(3.0)], [10, 100], 1).data
     321.0
     """
@@ -76,10 +82,11 @@ def total(xs: Iterable[float]) -> float: ...  # type: ignore[overload-overlap]
 @overload
 def total(xs: Iterable[Number]) -> Value: ...
 def total(xs: Iterable[Number]) -> Any:
-    """The sum of `xs`, as one node.
+    """The sum of the numbers `xs`, as one node of the graph. Python's `sum` makes one for each.
 
-    >>> total([Value(1.0), 2, Value(3.0)]).partials
-    (1.0, 1.0)
+    >>> from autograd_core import Value, total
+    >>> total([Value(1.0), 2, Value(3.0)]).data
+    6.0
     """
     if OBSERVERS and type(xs) is not list and (rolled := offer(total, xs)) is not NotImplemented:
         return rolled
@@ -113,8 +120,17 @@ def logsumexp(
     xs: Any, axis: int | tuple[int, ...] | None = None, keepdims: bool = False
 ) -> Any: ...
 def logsumexp(xs: Any, axis: int | tuple[int, ...] | None = None, keepdims: bool = False) -> Any:
-    """`log(exp(xs[0]) + exp(xs[1]) + ...)`, without overflow: of all of an array, or along `axis`.
+    """`log(exp(xs[0]) + exp(xs[1]) + ...)`, computed without overflow.
 
+    It takes the place of `scipy.special.logsumexp`. For SciPy's weights `b`, add `np.log(b)` to
+    `xs`.
+
+    Args:
+        xs: A sequence or an array, with at least one number.
+        axis: The axis, or axes, to sum along. By default all the entries are summed.
+        keepdims: Whether to keep those axes in the result, with length 1.
+
+    >>> from autograd_core import logsumexp
     >>> logsumexp([1000.0, 0.0])
     1000.0
     """
@@ -141,11 +157,19 @@ def where(condition: bool | np.bool_, a: Number, b: Number) -> Value: ...
 @overload
 def where(condition: Any, a: Any, b: Any) -> Any: ...
 def where(condition: Any, a: Any, b: Any) -> Any:
-    """`a` if `condition` holds, else `b`. Unlike `if`, it compiles to one path for every input.
+    """Choose between two results. Unlike an `if`, it compiles once for both choices.
 
-    >>> x = Value(-1.0)
-    >>> where(x > 0, x.sqrt(), x).data
-    -1.0
+    Both results are computed, but an inf or a nan in the one that is not chosen does no harm, to
+    the value or to the gradient. Arrays are worked on entry by entry.
+
+    Args:
+        condition: A comparison such as `x > 0`, or several joined by `&` and `|`.
+        a: The result where the condition holds.
+        b: The result where it does not.
+
+    >>> from autograd_core import grad, sqrt, where
+    >>> grad(lambda x: where(x > 0, sqrt(x), x))(-1.0)
+    1.0
     """
     if any(map(is_array, (condition, a, b))):
         return elementwise(where, (condition, a, b))

@@ -1,7 +1,13 @@
-"""`numpy.linalg` for matrices that hold `Value`s, with NumPy's signatures and errors.
+"""Linear algebra that has derivatives, with the signatures and errors of `numpy.linalg`.
 
-This file reads the arguments. The mathematics is in arrays/matrices/ and calculus/solvers/.
+A matrix may be a nested list or an array, and may mix `Value` objects with plain numbers.
+
+>>> from autograd_core import grad, linalg
+>>> grad(lambda k: linalg.solve([[k, 1], [1, 1]], [3, 1])[0])(2.0)
+-2.0
 """
+
+# This file reads the arguments. The mathematics is in arrays/matrices/ and calculus/solvers/.
 
 from __future__ import annotations
 
@@ -41,9 +47,16 @@ class SlogdetResult(NamedTuple):
 
 @handles(np.linalg.solve)
 def solve(a: Any, b: Any) -> Any:
-    """The `x` for which `a @ x` is `b`, a vector or a matrix.
+    """Solve the linear system `a @ x = b` for `x`, by LU with partial pivoting.
 
-    >>> solve([[0, 2], [4, 0]], [1, 1]).tolist()
+    If a pivot is exactly 0, the matrix is singular and `LinAlgError` is raised.
+
+    Args:
+        a: A square matrix of at most 100 × 100, or a stack of them.
+        b: A vector, or a matrix with a right-hand side in each column.
+
+    >>> from autograd_core import linalg
+    >>> linalg.solve([[0, 2], [4, 0]], [1, 1]).tolist()
     [0.25, 0.5]
     """
     return _solve_each(algorithms.solve, _square(a, "solve"), b, "solve")
@@ -51,17 +64,35 @@ def solve(a: Any, b: Any) -> Any:
 
 @handles(np.linalg.inv)
 def inv(a: Any) -> Any:
-    """The inverse of `a`. For `inv(a) @ b`, `solve(a, b)` is quicker and more accurate."""
+    """The inverse of a matrix, by LU with partial pivoting.
+
+    If a pivot is exactly 0, `LinAlgError` is raised. In place of `inv(a) @ b`, use `solve(a, b)`,
+    which is quicker and more accurate.
+
+    Args:
+        a: A square matrix of at most 100 × 100, or a stack of them.
+
+    >>> from autograd_core import linalg
+    >>> linalg.inv([[2, 1], [1, 1]]).tolist()
+    [[1.0, -1.0], [-1.0, 2.0]]
+    """
     a = _square(a, "inv")
     return _solve_each(algorithms.solve, a, np.eye(a.shape[-1]), "inv")
 
 
 @handles(np.linalg.det)
 def det(a: Any) -> Any:
-    """The determinant of `a`. It has derivatives where `a` is singular too.
+    """The determinant of a matrix, by elimination that swaps both rows and columns.
 
-    >>> from autograd_core import grad
-    >>> grad(det)(np.array([[1.0, 2.0], [2.0, 4.0]])).tolist()
+    It has derivatives at a singular matrix too. The first three are right at every rank, and all
+    are right if an n × n matrix has rank n - 2 or more. For a large matrix prefer `slogdet`, which
+    is quicker and does not overflow.
+
+    Args:
+        a: A square matrix of at most 100 × 100, or a stack of them.
+
+    >>> from autograd_core import grad, linalg
+    >>> grad(linalg.det)([[1.0, 2.0], [2.0, 4.0]]).tolist()
     [[4.0, -2.0], [-2.0, 1.0]]
     """
     return result_of(_each(algorithms.det, (), _square(a, "det")))
@@ -69,16 +100,37 @@ def det(a: Any) -> Any:
 
 @handles(np.linalg.slogdet)
 def slogdet(a: Any) -> SlogdetResult:
-    """The determinant's sign, and the logarithm of its size: 0 and -inf if `a` is singular."""
+    """The sign of the determinant, and the logarithm of its absolute value.
+
+    The method is LU with partial pivoting. A singular matrix gives `(0, -inf)`, and has no
+    derivative.
+
+    Args:
+        a: A square matrix of at most 100 × 100, or a stack of them.
+
+    >>> from autograd_core import linalg
+    >>> sign, logabsdet = linalg.slogdet([[0, 1], [1, 0]])
+    >>> print(sign, logabsdet)
+    -1.0 0.0
+    """
     pairs = _each(algorithms.slogdet, (2,), _square(a, "slogdet"))
     return SlogdetResult(result_of(pairs[..., 0]), result_of(pairs[..., 1]))
 
 
 @handles(np.linalg.cholesky)
 def cholesky(a: Any, /, *, upper: bool = False) -> Any:
-    """The lower triangular `L` for which `L @ L.T` is `a`; or, if `upper`, its transpose.
+    """The Cholesky factor: the lower triangular `L` for which `L @ L.T` is `a`.
 
-    As in NumPy, only that triangle of `a` is read. So the gradient for the other one is 0.
+    It is worked out row by row. If `a` is not positive definite, `LinAlgError` is raised.
+
+    Args:
+        a: A square matrix of at most 100 × 100, or a stack of them. As in NumPy, only its lower
+            triangle is read, so the gradient for the other one is 0.
+        upper: If true, read the upper triangle instead, and give `L.T`.
+
+    >>> from autograd_core import linalg
+    >>> linalg.cholesky([[4, 2], [2, 10]]).tolist()
+    [[2.0, 0.0], [1.0, 3.0]]
     """
     a = _square(a, "cholesky")
     factor = _each(algorithms.cholesky, a.shape[-2:], a.mT if upper else a)
@@ -94,7 +146,22 @@ def solve_triangular(
     overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Any:
-    """`solve` that reads one triangle of `a`, as in `scipy.linalg`. It never overwrites `b`."""
+    """Solve `a @ x = b` for a triangular matrix, by substitution, as in `scipy.linalg`.
+
+    Args:
+        a: A square matrix of at most 100 × 100, or a stack of them. A 0 on its diagonal raises
+            `LinAlgError`.
+        b: A vector, or a matrix with a right-hand side in each column.
+        trans: 0 or "N" uses `a` as it is. 1, 2, "T" or "C" uses its transpose.
+        lower: Whether to read the lower triangle of `a`, in place of the upper one.
+        unit_diagonal: Whether to take the diagonal as all ones, without reading it.
+        overwrite_b: Accepted to match SciPy, and ignored. `b` is never overwritten.
+        check_finite: Whether to raise `ValueError` if `a` or `b` holds inf or nan.
+
+    >>> from autograd_core import linalg
+    >>> linalg.solve_triangular([[2, 0], [1, 1]], [2, 4], lower=True).tolist()
+    [1.0, 3.0]
+    """
     a, b = _square(a, "solve_triangular"), entries_of(b, "solve_triangular")
     if trans not in (0, 1, 2, "N", "T", "C"):
         raise ValueError(f"solve_triangular needs trans to be 0, 1, 2, N, T or C, got {trans!r}")

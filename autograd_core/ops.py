@@ -8,6 +8,7 @@ To add a primitive, add a row:
     exp2 = define("exp2", math.exp2, lambda x, out: math.log(2.0) * out, ufunc=np.exp2)
 
 Then export it from __init__.py and, for `x.exp2()`, add `exp2 = _unary(ops.exp2)` to `Value`.
+What `help(exp2)` shows goes in support/descriptions.py.
 `ufunc` is NumPy's twin, which gives IEEE's inf or nan where `math` raises. With a `form`, here
 `lambda x: 2.0**x`, it compiles with no call to Python, and runs in pages. arrays/ has more rows.
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast, overload
 import numpy as np
 
 from .support.advice import COMPLEX
+from .support.descriptions import RowDocstring, RowSignature
 from .support.elementwise import elementwise, is_array
 from .support.pickles import rebuild
 
@@ -133,6 +134,11 @@ class Primitive:
 
     def __deepcopy__(self, memo: object) -> Primitive:
         return self
+
+
+# So that `help(tanh)` describes tanh, and not this class.
+Primitive.__doc__ = RowDocstring(Primitive.__doc__)  # type: ignore[assignment]
+Primitive.__signature__ = RowSignature()  # type: ignore[attr-defined]
 
 
 def from_table(name: str) -> Primitive:

@@ -1,10 +1,11 @@
-"""Probability distributions that take `Value`s, with the signatures of `scipy.stats`.
+"""Probability distributions that have derivatives, with the signatures of `scipy.stats`.
 
-As there, arguments broadcast, a log density is -inf outside the support, and a bad parameter
-gives nan.
+Pass the parameters to a method, as in `norm.logpdf(x, loc, scale)`, or fix them first, as in
+`norm(loc, scale).logpdf(x)`. As in SciPy, arguments broadcast, a log density is -inf where the
+distribution has no probability, and a bad parameter gives nan.
 
->>> from autograd_core import grad
->>> grad(lambda mean: norm.logpdf([1.0, 4.0], loc=mean).sum())(2.0)
+>>> from autograd_core import grad, stats
+>>> grad(lambda mean: stats.norm.logpdf([1.0, 4.0], loc=mean).sum())(2.0)
 1.0
 """
 
@@ -12,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, reduce, wraps
-from inspect import signature
+from inspect import Signature, cleandoc, signature
 from math import inf, nan, pi
 from types import SimpleNamespace
 from typing import Any
@@ -53,6 +54,17 @@ __all__ = [
     "uniform", "weibull_min",
 ]  # fmt: skip
 _LOG_2, _LOG_PI = log(2.0), log(pi)
+_WHAT_METHODS_GIVE = {
+    "pdf": "The probability density at `x`.",
+    "logpdf": "The logarithm of the probability density at `x`.",
+    "pmf": "The probability of the count `k`.",
+    "logpmf": "The logarithm of the probability of the count `k`.",
+    "cdf": "The probability of a result of at most `x`.",
+    "logcdf": "The logarithm of the probability of a result of at most `x`.",
+    "sf": "The probability of a result above `x`.",
+    "logsf": "The logarithm of the probability of a result above `x`.",
+    "ppf": "The quantile: the point at which `cdf` reaches the probability `q`.",
+}
 
 
 def _broadcasting(formula: Callable[..., Any]) -> Callable[..., Any]:
@@ -131,10 +143,18 @@ def _exponential_of(logarithm: Callable[..., Any]) -> Any:
 
 
 class _Distribution:
+    __signature__: Signature  # that of `norm(loc, scale)`, for `help`
+
     def __init_subclass__(cls) -> None:
         for name in ("pdf", "pmf", "sf"):
             if f"log{name}" in vars(cls) and name not in vars(cls):
                 setattr(cls, name, _exponential_of(getattr(cls, f"log{name}")))
+        about = cleandoc(cls.__doc__ or "")
+        for name in _WHAT_METHODS_GIVE.keys() & vars(cls):
+            getattr(cls, name).__doc__ = f"{_WHAT_METHODS_GIVE[name]}\n\n{about}"
+        formula = vars(cls).get("logpdf") or vars(cls)["logpmf"]
+        _, *parameters = signature(formula).parameters.values()
+        cls.__signature__ = Signature(parameters)
 
     def _methods(self) -> list[str]:
         return [name for name in vars(type(self)) if not name.startswith("_")]
@@ -158,6 +178,24 @@ class _Distribution:
 
 
 class _Norm(_Distribution):
+    """The normal, or Gaussian, distribution.
+
+    Its density is `exp(-z**2 / 2) / (sqrt(2 * pi) * scale)`, where `z = (x - loc) / scale`.
+
+    Its methods are `pdf`, `logpdf`, `cdf`, `logcdf`, `sf`, `logsf` and `ppf`. Each takes the point
+    first, and then these parameters.
+
+    Args:
+        loc: The mean.
+        scale: The standard deviation. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(loc):
+    ...     return stats.norm.logpdf(3.0, loc)
+    >>> round(grad(log_likelihood)(1.0), 4)
+    2.0
+    """
+
     @_broadcasting
     def pdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         height = _standard(density(_standard(x, loc, scale)), 0.0, scale)
@@ -190,6 +228,25 @@ class _Norm(_Distribution):
 
 
 class _T(_Distribution):
+    """Student's t distribution: a bell curve with heavier tails than the normal one.
+
+    Its density is proportional to `(1 + z**2 / df) ** (-(df + 1) / 2)`, where `z = (x - loc) /
+    scale`.
+
+    Its methods are `pdf` and `logpdf`. Each takes the point first, and then these parameters.
+
+    Args:
+        df: The degrees of freedom, above 0. With inf, it is the normal distribution.
+        loc: The centre.
+        scale: Stretches the distribution by this factor. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(loc):
+    ...     return stats.t.logpdf(3.0, 4, loc)
+    >>> round(grad(log_likelihood)(1.0), 4)
+    1.25
+    """
+
     @_broadcasting
     def logpdf(x: Any, df: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         z = _standard(x, loc, scale)
@@ -201,6 +258,25 @@ class _T(_Distribution):
 
 
 class _Gamma(_Distribution):
+    """The gamma distribution, of positive numbers such as waiting times.
+
+    For `z` ≥ 0 its density is `z ** (a - 1) * exp(-z) / (gamma(a) * scale)`, where `z = (x - loc) /
+    scale`.
+
+    Its methods are `pdf` and `logpdf`. Each takes the point first, and then these parameters.
+
+    Args:
+        a: The shape, above 0.
+        loc: Shifts the distribution to the right by this much.
+        scale: One over the rate. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(a):
+    ...     return stats.gamma.logpdf(3.0, a)
+    >>> round(grad(log_likelihood)(2.0), 4)
+    0.6758
+    """
+
     @_broadcasting
     def logpdf(x: Any, a: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         z = _standard(x, loc, scale)
@@ -209,6 +285,26 @@ class _Gamma(_Distribution):
 
 
 class _Beta(_Distribution):
+    """The beta distribution, of numbers from 0 to 1 such as proportions.
+
+    For `z` from 0 to 1 its density is proportional to `z ** (a - 1) * (1 - z) ** (b - 1)`, where `z
+    = (x - loc) / scale`.
+
+    Its methods are `pdf` and `logpdf`. Each takes the point first, and then these parameters.
+
+    Args:
+        a: The first shape, above 0. A larger one moves the distribution towards 1.
+        b: The second shape, above 0. A larger one moves it towards 0.
+        loc: Shifts the distribution to the right by this much.
+        scale: Stretches the distribution by this factor. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(a):
+    ...     return stats.beta.logpdf(0.5, a, 3)
+    >>> round(grad(log_likelihood)(2.0), 4)
+    0.3902
+    """
+
     @_broadcasting
     def logpdf(x: Any, a: Any, b: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         z = _standard(x, loc, scale)
@@ -217,6 +313,24 @@ class _Beta(_Distribution):
 
 
 class _Expon(_Distribution):
+    """The exponential distribution, of the time until an event that has a constant rate.
+
+    For `z` ≥ 0 its density is `exp(-z) / scale`, where `z = (x - loc) / scale`.
+
+    Its methods are `pdf`, `logpdf`, `cdf`, `sf` and `logsf`. Each takes the point first, and then
+    these parameters.
+
+    Args:
+        loc: The smallest possible result.
+        scale: One over the rate. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(scale):
+    ...     return stats.expon.logpdf(3.0, scale=scale)
+    >>> round(grad(log_likelihood)(2.0), 4)
+    0.25
+    """
+
     @_broadcasting
     def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         z = _standard(x, loc, scale)
@@ -234,6 +348,26 @@ class _Expon(_Distribution):
 
 
 class _Lognorm(_Distribution):
+    """The log-normal distribution, of a number whose logarithm is normal.
+
+    For `z` > 0 its density is `exp(-log(z)**2 / (2 * s**2)) / (sqrt(2 * pi) * s * z * scale)`,
+    where `z = (x - loc) / scale`.
+
+    Its methods are `pdf`, `logpdf`, `cdf`, `sf` and `logsf`. Each takes the point first, and then
+    these parameters.
+
+    Args:
+        s: The standard deviation of the logarithm, above 0.
+        loc: Shifts the distribution to the right by this much.
+        scale: `exp` of the mean of the logarithm. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(s):
+    ...     return stats.lognorm.logpdf(3.0, s)
+    >>> round(grad(log_likelihood)(1.0), 4)
+    0.2069
+    """
+
     @_broadcasting
     def logpdf(x: Any, s: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         z = _standard(x, loc, scale)
@@ -254,6 +388,24 @@ class _Lognorm(_Distribution):
 
 
 class _Cauchy(_Distribution):
+    """The Cauchy distribution: a bell curve whose tails are so heavy that it has no mean.
+
+    Its density is `1 / (pi * (1 + z**2) * scale)`, where `z = (x - loc) / scale`.
+
+    Its methods are `pdf`, `logpdf`, `cdf`, `sf` and `logsf`. Each takes the point first, and then
+    these parameters.
+
+    Args:
+        loc: The centre.
+        scale: Stretches the distribution by this factor. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(loc):
+    ...     return stats.cauchy.logpdf(3.0, loc)
+    >>> round(grad(log_likelihood)(1.0), 4)
+    0.8
+    """
+
     @_broadcasting
     def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         z = _standard(x, loc, scale)
@@ -273,6 +425,24 @@ class _Cauchy(_Distribution):
 
 
 class _Halfcauchy(_Distribution):
+    """The right half of the Cauchy distribution, often used as a prior for a scale.
+
+    For `z` ≥ 0 its density is `2 / (pi * (1 + z**2) * scale)`, where `z = (x - loc) / scale`.
+
+    Its methods are `pdf`, `logpdf`, `cdf`, `sf` and `logsf`. Each takes the point first, and then
+    these parameters.
+
+    Args:
+        loc: The smallest possible result.
+        scale: Stretches the distribution by this factor. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(scale):
+    ...     return stats.halfcauchy.logpdf(3.0, scale=scale)
+    >>> round(grad(log_likelihood)(1.0), 4)
+    0.8
+    """
+
     @_broadcasting
     def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         z = _standard(x, loc, scale)
@@ -290,6 +460,25 @@ class _Halfcauchy(_Distribution):
 
 
 class _Halfnorm(_Distribution):
+    """The right half of the normal distribution.
+
+    For `z` ≥ 0 its density is `sqrt(2 / pi) * exp(-z**2 / 2) / scale`, where `z = (x - loc) /
+    scale`.
+
+    Its methods are `pdf`, `logpdf`, `cdf`, `sf` and `logsf`. Each takes the point first, and then
+    these parameters.
+
+    Args:
+        loc: The smallest possible result.
+        scale: Stretches the distribution by this factor. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(scale):
+    ...     return stats.halfnorm.logpdf(3.0, scale=scale)
+    >>> round(grad(log_likelihood)(1.0), 4)
+    8.0
+    """
+
     @_broadcasting
     def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         z = _standard(x, loc, scale)
@@ -307,6 +496,24 @@ class _Halfnorm(_Distribution):
 
 
 class _Laplace(_Distribution):
+    """The Laplace distribution: two exponential tails that meet at a peak.
+
+    Its density is `exp(-abs(z)) / (2 * scale)`, where `z = (x - loc) / scale`.
+
+    Its methods are `pdf`, `logpdf`, `cdf`, `sf` and `logsf`. Each takes the point first, and then
+    these parameters.
+
+    Args:
+        loc: The centre.
+        scale: Stretches the distribution by this factor. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(loc):
+    ...     return stats.laplace.logpdf(3.0, loc)
+    >>> round(grad(log_likelihood)(1.0), 4)
+    1.0
+    """
+
     @_broadcasting
     def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         z = _standard(x, loc, scale)
@@ -332,6 +539,24 @@ class _Laplace(_Distribution):
 
 
 class _Logistic(_Distribution):
+    """The logistic distribution, whose `cdf` is the sigmoid.
+
+    Its density is `sigmoid(z) * sigmoid(-z) / scale`, where `z = (x - loc) / scale`.
+
+    Its methods are `pdf`, `logpdf`, `cdf`, `sf` and `logsf`. Each takes the point first, and then
+    these parameters.
+
+    Args:
+        loc: The centre.
+        scale: Stretches the distribution by this factor. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(loc):
+    ...     return stats.logistic.logpdf(3.0, loc)
+    >>> round(grad(log_likelihood)(1.0), 4)
+    0.7616
+    """
+
     @_broadcasting
     def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         z = _standard(x, loc, scale)
@@ -349,6 +574,24 @@ class _Logistic(_Distribution):
 
 
 class _Uniform(_Distribution):
+    """The uniform distribution, in which every number of an interval is equally likely.
+
+    Its density is `1 / scale` for `x` from `loc` to `loc + scale`.
+
+    Its methods are `pdf`, `logpdf`, `cdf`, `sf` and `logsf`. Each takes the point first, and then
+    these parameters.
+
+    Args:
+        loc: The lower end of the interval.
+        scale: The width of the interval. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(scale):
+    ...     return stats.uniform.logpdf(3.0, scale=scale)
+    >>> round(grad(log_likelihood)(4.0), 4)
+    -0.25
+    """
+
     @_broadcasting
     def logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         z = _standard(x, loc, scale)
@@ -366,6 +609,26 @@ class _Uniform(_Distribution):
 
 
 class _Weibull_Min(_Distribution):
+    """The Weibull distribution, often used for the time until something fails.
+
+    For `z` ≥ 0 its density is `c * z ** (c - 1) * exp(-z**c) / scale`, where `z = (x - loc) /
+    scale`.
+
+    Its methods are `pdf`, `logpdf`, `cdf`, `sf` and `logsf`. Each takes the point first, and then
+    these parameters.
+
+    Args:
+        c: The shape, above 0. With 1, it is the exponential distribution.
+        loc: Shifts the distribution to the right by this much.
+        scale: Stretches the distribution by this factor. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(c):
+    ...     return stats.weibull_min.logpdf(3.0, c)
+    >>> round(grad(log_likelihood)(1.0), 4)
+    -1.1972
+    """
+
     @_broadcasting
     def logpdf(x: Any, c: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         z = _standard(x, loc, scale)
@@ -385,15 +648,51 @@ class _Weibull_Min(_Distribution):
 
 
 class _Chi2(_Distribution):
+    """The chi-squared distribution, of a sum of squares of standard normal variables.
+
+    For `z` ≥ 0 its density is proportional to `z ** (df / 2 - 1) * exp(-z / 2)`, where `z = (x -
+    loc) / scale`.
+
+    Its methods are `pdf` and `logpdf`. Each takes the point first, and then these parameters.
+
+    Args:
+        df: The degrees of freedom, above 0: how many squares are added.
+        loc: Shifts the distribution to the right by this much.
+        scale: Stretches the distribution by this factor. It must be positive.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(df):
+    ...     return stats.chi2.logpdf(3.0, df)
+    >>> round(grad(log_likelihood)(2.0), 4)
+    0.4913
+    """
+
     @_broadcasting
     def logpdf(x: Any, df: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
         return _Gamma.logpdf(x, 0.5 * df, loc, 2.0 * scale)
 
 
 class _Dirichlet(_Distribution):
+    """The Dirichlet distribution, of proportions that add up to 1.
+
+    Its density is proportional to the product of `x[i] ** (alpha[i] - 1)`. As in SciPy, `x` is one
+    point, or an array with a point in each column, and the last component may be left out. A point
+    whose components do not add up to 1 has a `logpdf` of -inf, where SciPy raises an error.
+
+    Its methods are `pdf` and `logpdf`. Each takes the point first, and then these parameters.
+
+    Args:
+        alpha: A vector with a positive number for each component.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(a):
+    ...     return stats.dirichlet.logpdf([0.25, 0.75], [a, 3])
+    >>> round(grad(log_likelihood)(2.0), 4)
+    -0.303
+    """
+
     @staticmethod
     def logpdf(x: Any, alpha: Any) -> Any:
-        """Unlike elsewhere, the first axis of `x` goes through the components. SciPy's does too."""
         name = "stats.dirichlet.logpdf"
         x, alpha = result_of(entries_of(x, name)), entries_of(alpha, name)
         if alpha.ndim != 1 or np.ndim(x) not in (1, 2) or len(alpha) - len(x) not in (0, 1):
@@ -411,6 +710,26 @@ class _Dirichlet(_Distribution):
 
 
 class _Multivariate_Normal(_Distribution):
+    """The normal distribution of a vector.
+
+    Its density is proportional to `exp(-(x - mean) @ inv(cov) @ (x - mean) / 2)`. `x` is one point,
+    or an array with a point along its last axis.
+
+    Its methods are `pdf` and `logpdf`. Each takes the point first, and then these parameters.
+
+    Args:
+        mean: The mean vector. By default it is all zeros.
+        cov: The covariance: a matrix, its diagonal, or one variance. As in SciPy, only the lower
+            triangle is read. A matrix that is not positive definite raises `LinAlgError`.
+        allow_singular: It must be false. Add a small number to the diagonal of `cov` instead.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(m):
+    ...     return stats.multivariate_normal.logpdf([3.0, 0.0], [m, 0])
+    >>> round(grad(log_likelihood)(1.0), 4)
+    2.0
+    """
+
     @staticmethod
     def logpdf(x: Any, mean: Any = None, cov: Any = 1.0, allow_singular: bool = False) -> Any:
         name = "stats.multivariate_normal.logpdf"
@@ -438,6 +757,23 @@ class _Multivariate_Normal(_Distribution):
 
 
 class _Poisson(_Distribution):
+    """The Poisson distribution, of the number of events that happen at a constant rate.
+
+    The probability of the count `k` is `exp(-mu) * mu**k / factorial(k)`.
+
+    Its methods are `pmf` and `logpmf`. Each takes the point first, and then these parameters.
+
+    Args:
+        mu: The mean count, at least 0.
+        loc: Shifts the counts up by this much.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(mu):
+    ...     return stats.poisson.logpmf(3, mu)
+    >>> round(grad(log_likelihood)(2.0), 4)
+    0.5
+    """
+
     @_broadcasting
     def logpmf(k: Any, mu: Any, loc: Any = 0.0) -> Any:
         k = _shifted(k, loc)
@@ -445,6 +781,24 @@ class _Poisson(_Distribution):
 
 
 class _Binom(_Distribution):
+    """The binomial distribution, of the number of successes in a fixed number of trials.
+
+    The probability of `k` successes is `comb(n, k) * p**k * (1 - p) ** (n - k)`.
+
+    Its methods are `pmf` and `logpmf`. Each takes the point first, and then these parameters.
+
+    Args:
+        n: The number of trials, a whole number.
+        p: The probability that a trial succeeds.
+        loc: Shifts the counts up by this much.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(p):
+    ...     return stats.binom.logpmf(3, 4, p)
+    >>> round(grad(log_likelihood)(0.5), 4)
+    4.0
+    """
+
     @_broadcasting
     def logpmf(k: Any, n: Any, p: Any, loc: Any = 0.0) -> Any:
         k = _shifted(k, loc)
@@ -454,6 +808,24 @@ class _Binom(_Distribution):
 
 
 class _Nbinom(_Distribution):
+    """The negative binomial distribution, of the number of failures before success `n`.
+
+    The probability of `k` failures is `comb(k + n - 1, k) * p**n * (1 - p) ** k`.
+
+    Its methods are `pmf` and `logpmf`. Each takes the point first, and then these parameters.
+
+    Args:
+        n: The number of successes to wait for, above 0. It need not be whole.
+        p: The probability that a trial succeeds, above 0.
+        loc: Shifts the counts up by this much.
+
+    >>> from autograd_core import grad, stats
+    >>> def log_likelihood(p):
+    ...     return stats.nbinom.logpmf(3, 4, p)
+    >>> round(grad(log_likelihood)(0.5), 4)
+    2.0
+    """
+
     @_broadcasting
     def logpmf(k: Any, n: Any, p: Any, loc: Any = 0.0) -> Any:
         k = _shifted(k, loc)

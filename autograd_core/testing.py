@@ -33,12 +33,31 @@ Operation = Callable[..., Any]
 
 
 def values(min_value: float = -10.0, max_value: float = 10.0) -> st.SearchStrategy[Value]:
-    """Leaves that hold finite numbers from this range."""
+    """A Hypothesis strategy that makes `Value` leaves, each holding a finite number.
+
+    Args:
+        min_value: The smallest number to make.
+        max_value: The largest number to make.
+
+    >>> from hypothesis import find
+    >>> from autograd_core.testing import values
+    >>> 1 <= find(values(1, 2), lambda x: True) <= 2
+    True
+    """
     return st.floats(min_value, max_value, allow_nan=False, allow_infinity=False).map(Value)
 
 
 def assert_gradients(f: Callable[[Any], Any], x: Any, order: int = 1) -> None:
-    """Raise AssertionError unless `f`'s derivatives up to `order` match finite differences."""
+    """Raise `AssertionError` unless the derivatives of `f` match finite differences.
+
+    Args:
+        f: A function of one argument that returns one number.
+        x: The point at which to check, as for `check_grad`.
+        order: The highest derivative to check. At a kink, the higher ones are skipped.
+
+    >>> from autograd_core.testing import assert_gradients
+    >>> assert_gradients(lambda x: x**3, 2.0, order=2)
+    """
     if order < 1:
         raise ValueError(f"order must be at least 1, got {order}")
     functions, (leaves, form) = [f], flatten_variables(x)
@@ -145,9 +164,17 @@ def _arity(operation: Operation) -> int:
 
 @dataclass(frozen=True, repr=False)
 class Expression:
-    """A function of a sequence of `n_inputs` numbers.
+    """A function that `expressions` made. Call it with a sequence of numbers.
 
-    A step's operand is a float constant, or the integer index of an input or an earlier step.
+    Args:
+        n_inputs: How many numbers it takes.
+        steps: Pairs of an operation and its operands. An operand is a float constant, or an integer
+            that counts through the inputs and then the results of the earlier steps.
+
+    >>> from autograd_core import maximum
+    >>> from autograd_core.testing import Expression
+    >>> Expression(1, ((maximum, (0, 2.0)),))([5.0])
+    5.0
     """
 
     n_inputs: int
@@ -157,7 +184,17 @@ class Expression:
         return self.evaluate(x, {})
 
     def evaluate(self, x: Sequence[Any], replacements: Mapping[str, Operation]) -> Any:
-        """The result with the operations of these names replaced, say by an oracle's."""
+        """Compute the result with some operations swapped, say for those of another library.
+
+        Args:
+            x: The inputs.
+            replacements: For the name of each operation to swap, the function to call instead.
+
+        >>> from autograd_core import maximum
+        >>> from autograd_core.testing import Expression
+        >>> Expression(1, ((maximum, (0, 2.0)),)).evaluate([5.0], {"maximum": min})
+        2.0
+        """
         results = list(x)
         for operation, operands in self.steps:
             given = [results[i] if isinstance(i, int) else i for i in operands]
@@ -179,9 +216,19 @@ def expressions(
     max_steps: int = 8,
     branches: bool = False,
 ) -> st.SearchStrategy[Expression]:
-    """Random graphs with shared nodes, built from `operations` (by default, all of ours).
+    """A Hypothesis strategy that makes random functions, whose graphs have shared nodes.
 
-    `branches` adds an `if` and a loop whose length depends on the numbers.
+    Args:
+        n_inputs: The length of the sequence that each function takes.
+        operations: The operations to build from. By default, these are arithmetic and the
+            elementary functions of this package.
+        max_steps: The most operations in one function.
+        branches: Whether to add an `if`, and a loop whose length depends on the numbers.
+
+    >>> from hypothesis import find
+    >>> from autograd_core.testing import expressions
+    >>> find(expressions(n_inputs=3, max_steps=1), lambda f: True).n_inputs
+    3
     """
     pool = list(operations or _STRAIGHT)
     if branches:

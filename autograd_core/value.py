@@ -23,6 +23,7 @@ from .rule import REAL_TYPES, Primitive, Symbolic, as_real
 from .support.advice import float_advice, refuse_searches
 from .support.callers import is_called_by
 from .support.copying import ancestors, number_after_ancestors
+from .support.descriptions import method_docstring
 from .support.elementwise import operate_on_array
 from .support.observer import (
     OBSERVERS,
@@ -66,12 +67,20 @@ class Node(Symbolic):
 
     @property
     def inputs(self) -> tuple[Value, ...]:
-        """The operands that are `Value`s: micrograd's children. A constant is not a node."""
+        """The nodes that this one was computed from: micrograd's children. Constants are left out.
+
+        >>> (Value(2.0) * 3).inputs
+        (Value(data=2.0, grad=0.0),)
+        """
         return self._edges[1] if self._edges else self._differentiated(self._left, self._right)
 
     @property
     def partials(self) -> tuple[float, ...]:
-        """The derivative of this node with respect to each of its inputs."""
+        """The derivative of this node with respect to each of its `inputs`.
+
+        >>> (Value(2.0) * Value(3.0)).partials
+        (3.0, 2.0)
+        """
         if self._edges:
             return self._edges[2]
         return self._differentiated(self._left_partial, self._right_partial)
@@ -130,6 +139,7 @@ def _unary(rule: Primitive) -> Callable[[Value], Value]:
     def method(self: Value) -> Value:
         return record(rule, (self,))
 
+    method.__doc__ = method_docstring(rule)
     vars(method).update(rule=rule, reflected=False)  # from these, speedups/ writes a quicker twin
     return method
 
@@ -147,6 +157,7 @@ def _binary(rule: Primitive, reflected: bool = False) -> Callable[[Value, Value 
                 return other  # which knows a missing cell only as a plain nan
         return record(rule, (other, self) if reflected else (self, other))
 
+    method.__doc__ = method_docstring(rule)
     vars(method).update(rule=rule, reflected=reflected)
     return method
 
@@ -178,15 +189,24 @@ def _holds_nodes(thing: object) -> bool:
 
 
 class Value(Node):
-    """A real number, and a node of the graph that `backward` walks.
+    """A real number that remembers how it was computed, so that it can be differentiated.
+
+    Arithmetic on it makes new `Value` objects, which are the nodes of a graph. Call `backward` on
+    the last one, and then read each `grad`. A node that you make yourself is called a leaf.
+
+    Args:
+        data: The number.
+        label: A name to show in pictures and worked solutions.
+
+    Attributes:
+        grad: The derivative that `backward` left here. It starts at 0, and you may set it.
+        label: The name, or None. You may set it on any node.
 
     >>> a, b = Value(2.0), Value(3.0)
     >>> y = a * b + a
     >>> y.backward()
     >>> y.data, a.grad, b.grad
     (8.0, 4.0, 2.0)
-    >>> (a * b).partials
-    (3.0, 2.0)
     """
 
     __slots__ = ()
@@ -206,7 +226,11 @@ class Value(Node):
 
     @property
     def data(self) -> float:
-        """The number itself. Nothing computed from it carries a gradient."""
+        """The number itself, which you may set. Nothing computed from it carries a gradient.
+
+        >>> (Value(2.0) * 3).data
+        6.0
+        """
         return report_read(self) if OBSERVERS else self._number
 
     @data.setter
@@ -216,7 +240,11 @@ class Value(Node):
 
     @property
     def op(self) -> str | None:
-        """The name of the operation that made this node, or None on a leaf."""
+        """The name of the operation that made this node, or None on a leaf.
+
+        >>> (Value(2.0) * 3).op
+        'mul'
+        """
         return self._rule.name if self._rule else None
 
     backward = backward
@@ -233,6 +261,11 @@ class Value(Node):
     __neg__, __abs__ = _unary(ops.negative), _unary(ops.absolute)
 
     def __pos__(self) -> Value:
+        """This same node: `+x` and the complex conjugate both leave a real number as it is.
+
+        >>> Value(2.0).conjugate().data
+        2.0
+        """
         return self
 
     exp, expm1 = _unary(ops.exp), _unary(ops.expm1)

@@ -20,12 +20,20 @@ from .rounding import floor
 
 
 def take(table: Any, index: Any) -> Any:
-    """`table[index]`: an entry of a sequence, or a row of a nested one.
+    """Look up `table[index]`, where the index may be a `Value`.
 
-    `index` may be a `Value`, and then compiles to one path for every index. Negative ones count
-    from the end. One that is not whole, or is out of range, is an `IndexError`. A sequence of
-    indices gives as many entries. A row is a new list or array, of the same entries.
+    Under `jit`, the same compiled code serves every index, so the index can be a column of the data
+    in `.map` or `fit`. That code makes a choice for each entry, so its cost grows with the table.
+    If the rows differ in shape, or the entries are not numbers, each index is traced separately.
 
+    Args:
+        table: A sequence, or a nested one. A row comes back as a new list or array of the same
+            entries, so `row += x` leaves the table alone.
+        index: A whole number, or a sequence of them, which gives as many entries. Negative ones
+            count from the end. One that is not whole, or is out of range, raises `IndexError`, in
+            compiled code too.
+
+    >>> from autograd_core import Value, take
     >>> take([[1.0, 2.0], [3.0, 4.0]], Value(-1.0))
     [3.0, 4.0]
     """

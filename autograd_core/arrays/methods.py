@@ -22,11 +22,24 @@ from .levels import as_level
 from .rounding import ceil, exponent, floor, floor_divide, ldexp, rint, sign, trunc
 from .ufuncs import scalar_function
 
-# NumPy applies these ufuncs to an array of objects by calling the method of that name.
-_CALLED_BY_NAME = (
-    *(np.log2, np.log10, np.exp2, np.cbrt, np.arcsinh, np.arccosh, np.arctanh, np.rint, np.fmod),
-    *(np.deg2rad, np.radians, np.rad2deg, np.degrees, np.logical_xor),
-)
+# NumPy applies these ufuncs to an array of objects by calling the method of that name. Each has
+# what its docstring needs: what it gives, the operands of an example, and the example's result.
+_CALLED_BY_NAME: dict[np.ufunc, tuple[str, tuple[float, ...], float]] = {
+    np.log2: ("The logarithm to base 2", (8.0,), 3.0),
+    np.log10: ("The logarithm to base 10", (100.0,), 2.0),
+    np.exp2: ("2 to the power of this number", (3.0,), 8.0),
+    np.cbrt: ("The cube root", (8.0,), 2.0),
+    np.arcsinh: ("The inverse of `sinh`", (1.0,), 0.8814),
+    np.arccosh: ("The inverse of `cosh`", (2.0,), 1.317),
+    np.arctanh: ("The inverse of `tanh`", (0.5,), 0.5493),
+    np.rint: ("The nearest whole number, or the even one at a tie", (2.5,), 2.0),
+    np.fmod: ("The remainder after dividing by `other`, with this one's sign", (-7.0, 2.0), -1.0),
+    np.deg2rad: ("This angle in degrees, converted to radians", (180.0,), 3.1416),
+    np.radians: ("This angle in degrees, converted to radians", (180.0,), 3.1416),
+    np.rad2deg: ("This angle in radians, converted to degrees", (1.0,), 57.2958),
+    np.degrees: ("This angle in radians, converted to degrees", (1.0,), 57.2958),
+    np.logical_xor: ("Whether exactly one of this number and `other` is 0", (2.0, 0.0), True),
+}
 _WHOLE = {floor, ceil, trunc, rint, floor_divide, sign}
 
 
@@ -45,7 +58,18 @@ def _operator(ufunc: np.ufunc, reflected: bool = False) -> Any:
 
 def _method(ufunc: np.ufunc) -> Any:
     function: Any = scalar_function(ufunc)
-    return lambda *operands: function(*operands)
+
+    def method(*operands: Any) -> Any:
+        return function(*operands)
+
+    summary, (own, *others), result = _CALLED_BY_NAME[ufunc]
+    call = f"Value({own}).{ufunc.__name__}({', '.join(map(str, others))})"
+    example = f"bool({call})" if result is True else f"round({call}.data, 4)"
+    method.__doc__ = (
+        f"{summary}.\n\nIt is `np.{ufunc.__name__}` as a method, which takes the same operands.\n\n"
+        f">>> from autograd_core import Value\n>>> {example}\n{result}\n"
+    )
+    return method
 
 
 def _integer(x: Value, rule: Primitive, to_integer: Callable[[float], int]) -> int:

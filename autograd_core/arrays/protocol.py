@@ -32,11 +32,18 @@ _RESULT_SHAPES: dict[Any, Callable[..., list[int]]] = {
 
 
 def array(nested: Any) -> ValueArray:
-    """Like `np.array`, for `Value`s and numbers: NumPy's functions on the result keep gradients.
+    """Make a NumPy array whose entries may be `Value` objects, and keep their gradients.
 
-    >>> from autograd_core import Value
-    >>> np.exp(array([[Value(0.0), 0], [0, 1]]))[0, 0].op
-    'exp'
+    Use it in place of `np.array`, whose result hides the entries from this package, so that
+    functions such as `np.linalg.det` fail on it.
+
+    Args:
+        nested: An array, or nested lists, of `Value` objects and plain numbers in any mixture.
+
+    >>> import numpy as np
+    >>> from autograd_core import array, grad
+    >>> grad(lambda t: np.linalg.det(array([[t, 1], [0, 2]])))(3.0)
+    2.0
     """
     if OBSERVERS and isinstance(nested, StandIn):
         return nested.astype(float)  # type: ignore[attr-defined, no-any-return]

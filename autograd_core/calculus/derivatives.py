@@ -367,14 +367,24 @@ def _refuse_if_swallowed(
 
 
 def grad(f: Callable[..., Any], wrt: Positions = 0, has_aux: bool = False) -> Callable[..., Any]:
-    """The function that gives `f`'s gradient with respect to the argument at position `wrt`.
+    """Make a function that takes the same arguments as `f`, and gives its gradient.
 
+    The gradient has the form of the argument: a float for a number, an array for an array or a list
+    of numbers, and the same structure for a dict, a dataclass or a ragged list.
+
+    Args:
+        f: A function that returns one number.
+        wrt: The position of the argument to differentiate with respect to, counting from 0. A tuple
+            of positions gives a tuple of derivatives. The other arguments are passed on as they
+            are.
+        has_aux: If true, `f` returns `(value, aux)`. Only `value` is differentiated, and the new
+            function gives `(gradient, aux)`.
+
+    >>> from autograd_core import grad
     >>> grad(lambda x: x**3)(2.0), grad(grad(lambda x: x**3))(2.0)
     (12.0, 12.0)
     >>> grad(lambda p: p["a"] * p["b"])({"a": 2, "b": 5})
     {'a': 5.0, 'b': 2.0}
-
-    With `has_aux`, `f` returns `(value, aux)`, and the function gives `(gradient, aux)`.
     """
     return WithAux(Derivative("grad", f, wrt)) if has_aux else Derivative("grad", f, wrt)
 
@@ -382,25 +392,62 @@ def grad(f: Callable[..., Any], wrt: Positions = 0, has_aux: bool = False) -> Ca
 def value_and_grad(
     f: Callable[..., Any], wrt: Positions = 0, has_aux: bool = False
 ) -> Callable[..., Any]:
-    """Like `grad`, but the function gives `(value, gradient)`, or `((value, aux), gradient)`."""
+    """Make a function that gives `(value, gradient)`, from one run of `f`.
+
+    That pair is what SciPy's `minimize(..., jac=True)` expects. The gradient is that of `grad`.
+
+    Args:
+        f: A function that returns one number.
+        wrt: The position of the argument to differentiate with respect to, counting from 0. A tuple
+            of positions gives a tuple of derivatives. The other arguments are passed on as they
+            are.
+        has_aux: If true, `f` returns `(value, aux)`. Only `value` is differentiated, and the new
+            function gives `((value, aux), gradient)`.
+
+    >>> from autograd_core import value_and_grad
+    >>> value_and_grad(lambda x: x**3)(2.0)
+    (8.0, 12.0)
+    """
     derivative = Derivative("value_and_grad", f, wrt)
     return WithAux(derivative) if has_aux else derivative
 
 
 def jacobian(f: Callable[..., Any], wrt: Positions = 0, sparse: bool = False) -> Callable[..., Any]:
-    """The function that gives each output's gradient: the output's axes, then the argument's.
+    """Make a function that gives the derivative of each output of `f` by each input.
 
+    The result is an array with the axes of the output, followed by those of the argument. For an
+    argument such as a dict, it is the same structure, with a block of the Jacobian in each place.
+
+    Args:
+        f: A function that returns a number, a list of numbers or an array.
+        wrt: The position of the argument to differentiate with respect to, counting from 0. A tuple
+            of positions gives a tuple of derivatives. The other arguments are passed on as they
+            are.
+        sparse: If true, give a `scipy.sparse.csr_array`, with a row for each output and a column
+            for each input, in the order of `ravel()`. `wrt` must then be one position, of a number
+            or an array.
+
+    >>> from autograd_core import jacobian
     >>> jacobian(lambda x: [x[0] * x[1], x[1]])([2, 3]).tolist()
     [[3.0, 2.0], [0.0, 1.0]]
-
-    With `sparse`, it gives a `scipy.sparse.csr_array`, with a row for each output.
     """
     return Derivative("jacobian", f, wrt, sparse)
 
 
 def hessian(f: Callable[..., Any], wrt: Positions = 0, sparse: bool = False) -> Callable[..., Any]:
-    """The function that gives `f`'s second derivatives: with `sparse`, as a `csr_array`.
+    """Make a function that gives all the second derivatives of `f`.
 
+    The result is an array that has the axes of the argument twice. For an argument such as a dict,
+    it has the structure twice, so that `H["a"]["b"]` holds the derivatives by `a` and `b`.
+
+    Args:
+        f: A function that returns one number.
+        wrt: The position of the argument to differentiate with respect to, counting from 0, or a
+            tuple of positions.
+        sparse: If true, give a `scipy.sparse.csr_array`. `wrt` must then be one position, of a
+            number or an array.
+
+    >>> from autograd_core import hessian
     >>> hessian(lambda x: x[0] ** 2 * x[1])([2, 3]).tolist()
     [[6.0, 4.0], [4.0, 0.0]]
     """
@@ -408,10 +455,17 @@ def hessian(f: Callable[..., Any], wrt: Positions = 0, sparse: bool = False) -> 
 
 
 def hvp(f: Callable[..., Any]) -> Callable[..., Any]:
-    """The function `(x, v, *args)` that gives the Hessian of `f(x, *args)` times `v`.
+    """Make a function that multiplies the Hessian of `f` by a vector, without forming it.
 
-    It takes a few times as long as a gradient, since the Hessian is never formed.
+    Call the new function with `(x, v, *args)`, as SciPy calls `hessp`. `x` is anything that `grad`
+    takes, and `v` and the result have the same shape or structure. It costs a few gradients,
+    however many unknowns there are. It can be compiled, mapped over rows of `x`, and differentiated
+    with respect to `x` and `v`.
 
+    Args:
+        f: A function `f(x, *args)` that returns one number.
+
+    >>> from autograd_core import hvp
     >>> hvp(lambda x: x[0] ** 2 * x[1])([2, 3], [1, 10]).tolist()
     [46.0, 4.0]
     """

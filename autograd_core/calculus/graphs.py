@@ -112,10 +112,15 @@ def gradients(
 @overload
 def gradients(y: Value, xs: Iterable[Value], create_graph: bool) -> NDArray[Any]: ...
 def gradients(y: Value, xs: Value | Iterable[Value], create_graph: bool = False) -> Any:
-    """The derivatives of `y` with respect to the nodes `xs`, in their shape. No `grad` changes.
+    """Give the derivatives of a graph that is already built, without changing any `grad`.
 
-    With `create_graph`, or inside another differentiation, they are `Value`s.
+    Args:
+        y: The node to differentiate.
+        xs: The node, or nodes, to differentiate with respect to. The result has the same shape.
+        create_graph: If true, give `Value` objects, which can be differentiated again. That also
+            happens inside another differentiation.
 
+    >>> from autograd_core import Value, gradients
     >>> x = Value(3.0)
     >>> (slope,) = gradients(x**3, [x], create_graph=True)
     >>> slope.data, gradients(slope, [x]).tolist()

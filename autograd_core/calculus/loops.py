@@ -25,12 +25,19 @@ Step = Callable[[Any, Any], tuple[Any, Any]]
 
 
 def scan(step: Step, state: Any, xs: Any = None, length: int | None = None) -> tuple[Any, Any]:
-    """Go through the rows of `xs`, carrying a state: `state, output = step(state, x)`.
+    """Loop over the rows of `xs`, carrying a state from each turn to the next.
 
-    It gives the last state, and the outputs stacked along a new first axis. States, rows and
-    outputs are numbers, arrays, None, or tuples, lists and dicts of them. With no `xs`, `length`
-    is the number of turns, and each `x` is None. Under `jit`, `step` is traced only once.
+    It gives the last state, and the outputs stacked along a new first axis. With no turns, the
+    outputs are one empty array. States, rows and outputs may be numbers, arrays, None, or tuples,
+    lists and dicts of them. Under `jit`, `step` is traced only once, however long the loop is.
 
+    Args:
+        step: The body of the loop. Each turn runs `state, output = step(state, x)`.
+        state: The state before the first turn.
+        xs: The data, with a row `x` for each turn. A list of numbers counts as one array.
+        length: The number of turns, for a loop with no `xs`. Each `x` is then None.
+
+    >>> from autograd_core import scan
     >>> total, running = scan(lambda total, x: (total + x, total + x), 0.0, [1.0, 2.0, 3.0])
     >>> float(total), running.tolist()
     (6.0, [1.0, 3.0, 6.0])
@@ -54,11 +61,18 @@ def while_loop(
     state: Any,
     max_steps: int = 1_000_000,
 ) -> Any:
-    """Repeat `state = step(state)` while `condition(state)` holds, and give the last state.
+    """Repeat `state = step(state)` while a condition holds, and give the last state.
 
-    The state is as for `scan`. Derivatives are those of the turns that were made. A loop that
-    needs more than `max_steps` raises a `ValueError`.
+    Under `jit` it is traced only once, however often it turns. Its derivatives are those of the
+    turns that it made.
 
+    Args:
+        condition: A function of the state that says whether to go on.
+        step: A function from one state to the next.
+        state: The first state: a number, an array, None, or a tuple, list or dict of them.
+        max_steps: The most turns to allow. A loop that needs more raises `ValueError`.
+
+    >>> from autograd_core import while_loop
     >>> while_loop(lambda x: x < 100, lambda x: 2 * x, 3.0)
     192.0
     """

@@ -22,14 +22,22 @@ def primitive(
     name: str | None = None,
     latex: str | None = None,
 ) -> Primitive:
-    """A new operation, from its forward function and one partial derivative for each operand.
+    """Make a new operation from a function of floats and its derivatives.
 
-    `forward` receives floats. Each partial receives the operands and then the output. Partials
-    written with arithmetic and primitives can be differentiated again; any others give first
-    derivatives only. All must be pure functions. `latex` is a template such as `"J_0({0})"`.
+    It works in `grad`, under `jit` and in pictures. The functions that you give must be pure: their
+    results depend only on their arguments, and they change nothing.
+
+    Args:
+        forward: The function that computes the result. It receives floats.
+        partials: One function for each operand, which gives the derivative with respect to that
+            operand. Each receives all the operands and then the result. If they are written with
+            arithmetic and primitives, they can be differentiated again. Otherwise, asking for a
+            second derivative raises `TypeError`.
+        name: What to call the operation in pictures and messages.
+        latex: How to write it in LaTeX, as a template such as `"J_0({0})"`.
 
     >>> import math
-    >>> from autograd_core import grad
+    >>> from autograd_core import grad, primitive
     >>> cbrt = primitive(math.cbrt, lambda x, out: 1 / (3 * out * out))
     >>> grad(cbrt)(8.0) == 1 / 12
     True

@@ -26,10 +26,17 @@ from .vectors.slopes import as_long_as
 
 
 def jvp(f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
-    """`f(*primals)`, and the rate at which it changes when the arguments move at `tangents`.
+    """Give the result of `f`, and how fast it changes when the arguments change at given rates.
 
-    This is forward mode: one sweep, however many results there are.
+    That rate is the Jacobian times a vector. It is found in forward mode, which takes one pass
+    however many results there are.
 
+    Args:
+        f: The function.
+        primals: A tuple of the arguments to call it with.
+        tangents: A tuple with the rate of change of each argument, in the shape of that argument.
+
+    >>> from autograd_core import jvp
     >>> jvp(lambda x, y: x * y, (2.0, 3.0), (1.0, 10.0))
     (6.0, 23.0)
     """
@@ -47,8 +54,16 @@ def jvp(f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any]) 
 
 
 def vjp(f: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
-    """`f(*primals)`, and a *pullback*: from a weight for each result, to each argument's gradient.
+    """Give the result of `f`, and a function that multiplies a vector by its Jacobian.
 
+    That function is called the pullback. Give it a weight for each number of the result. It returns
+    a tuple with the gradient of the weighted sum for each argument.
+
+    Args:
+        f: The function.
+        primals: The arguments to call it with.
+
+    >>> from autograd_core import vjp
     >>> result, pullback = vjp(lambda x, y: x * y, 2.0, 3.0)
     >>> result, pullback(10.0)
     (6.0, (30.0, 20.0))

@@ -27,7 +27,12 @@ from .vectors import blamed
 
 
 class Compiled:
-    """A function that runs as machine code. See `jit`."""
+    """The function that `jit` returns. Call it as you would the original `function`.
+
+    >>> from autograd_core import jit
+    >>> jit(lambda x: 2 * x)(3.0)
+    6.0
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         if not callable(function):
@@ -39,7 +44,14 @@ class Compiled:
         self.reset()
 
     def reset(self) -> None:
-        """Forget every trace, and free its code."""
+        """Forget every trace and free its code, so that the next call traces the function again.
+
+        >>> from autograd_core import jit
+        >>> double = jit(lambda x: 2 * x)
+        >>> double.reset()
+        >>> double(3.0)
+        6.0
+        """
         self._cache = PathCache(self._function)
         self._compile_method = functools.lru_cache(MAX_SIGNATURES)(Compiled)
 
@@ -118,9 +130,24 @@ class Compiled:
     def map(
         self, rows: Any, *others: Any, over: int | tuple[int, ...] = 0, threads: int | None = None
     ) -> Any:
-        """The result for each row, stacked along a new first axis.
+        """Call the function once for each row, and stack the results along a new first axis.
 
-        The arguments at the positions `over` are taken row by row, and the others are shared.
+        This is much faster than a loop, because it works on several rows at once. The rows are read
+        as floats, and the results have no pandas labels.
+
+        Args:
+            rows: The function's first argument. By default, this is the one taken row by row.
+            others: Its other arguments. By default, every row shares them.
+            over: The position of the argument to take row by row. A tuple of positions takes
+                several, which must be equally long.
+            threads: The most threads to use. By default, one for each core that is available.
+
+        >>> from autograd_core import jit
+        >>> scale = jit(lambda a, x: a * x)
+        >>> scale.map([1.0, 2.0], 10.0).tolist()
+        [10.0, 20.0]
+        >>> scale.map([1.0, 2.0], [10.0, 100.0], over=(0, 1)).tolist()
+        [10.0, 200.0]
         """
         with using_threads(threads):
             if over == 0:
@@ -145,14 +172,23 @@ def _finished(path: Path, inputs: list[Any], result: Any, status: int) -> Any:
 
 
 def jit(f: Callable[..., Any]) -> Compiled:
-    """Compile `f`, or a derivative of it, to machine code that returns plain numbers.
+    """Compile a function to machine code, so that repeated calls are fast.
 
-    >>> from autograd_core import grad
+    A call returns what `f` would, with plain numbers in place of `Value` objects, and leaves
+    Python's state as `f` would. The exception is that `print` shows only when Python runs. What
+    cannot be compiled runs as plain Python, with an `EagerWarning`.
+
+    The compiled function also has `map`, to call it on many rows at once, and `reset`. It has the
+    attributes of `f`, and can be pickled if `f` can. Given `Value` objects, it simply calls `f`. On
+    a method, `@jit` compiles for each instance.
+
+    Args:
+        f: A function, or a derivative such as `grad(f)`. Its floats and arrays of floats are inputs
+            to the code. Other arguments are constants, so a new one makes `jit` trace `f` again.
+
+    >>> from autograd_core import grad, jit
     >>> slope = jit(grad(lambda x: x * x if x > 0 else -x))
     >>> slope(3.0), slope.map([-1.0, 2.0]).tolist()
     (6.0, [-1.0, 4.0])
-
-    A call returns what `f` would, and leaves Python's state as `f` would; but `print` shows only
-    when Python runs. Floats and arrays of them are inputs, and other arguments are constants.
     """
     return Compiled(f)

@@ -166,6 +166,6 @@ def inline_methods() -> None:
         if rule := getattr(plain, "rule", None):
             quick = _write(rule, plain.reflected, plain)
             vars(quick).update(vars(plain), __wrapped__=plain)
-            quick.__name__, quick.__qualname__ = name, f"Value.{name}"
+            quick.__name__, quick.__qualname__, quick.__doc__ = name, f"Value.{name}", plain.__doc__
             setattr(Value, name, quick)
     Value._apply, Value.backward = _apply, backward  # type: ignore[method-assign]

@@ -31,7 +31,18 @@ _MOST_OPERANDS_SHOWN = 6
 
 
 class NonFiniteWarning(RuntimeWarning):
-    """A differentiation started from, or arrived at, inf or nan."""
+    """A derivative or a compiled function started from inf or nan, or arrived at one.
+
+    The message says where that number first appeared.
+
+    >>> import warnings
+    >>> from autograd_core import grad, sqrt
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     grad(sqrt)(0.0)
+    inf
+    >>> caught[0].category.__name__
+    'NonFiniteWarning'
+    """
 
 
 @stored

@@ -64,7 +64,17 @@ class _UnknownSlope(float):
 
 
 def rebuild(name: str, *arguments: Any) -> Any:
-    """Pickles call this to make one of our objects again. You need never call it yourself."""
+    """Make one of this package's objects again. Pickles call this, and you never need to.
+
+    Args:
+        name: The name under which the class or function was saved.
+        arguments: What to call it with.
+
+    >>> import pickle
+    >>> from autograd_core import Value
+    >>> pickle.loads(pickle.dumps(Value(2.0))).data  # this calls rebuild
+    2.0
+    """
     return find(name)(*arguments) if arguments else find(name).__new__(find(name))
 
 

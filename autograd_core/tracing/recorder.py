@@ -42,7 +42,15 @@ class Unfinished(ValueError):
 
 
 class EagerWarning(UserWarning):
-    """Something could not be compiled, so it runs node by node: correctly, but slowly."""
+    """Something could not be compiled, so it runs as plain Python: correctly, but slowly.
+
+    The message names the cause and, where it can, the line. To make it an error instead:
+
+    >>> import warnings
+    >>> from autograd_core import EagerWarning
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", EagerWarning)  # then call your function here
+    """
 
 
 class Guard(NamedTuple):

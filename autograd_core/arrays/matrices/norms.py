@@ -18,9 +18,19 @@ from .arguments import entries_of, result_of
 
 @handles(np.linalg.norm)
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    """The norm of a vector or a matrix, or of each one along `axis`, as in `numpy.linalg`.
+    """The size of a vector or a matrix, as in `numpy.linalg`.
 
-    >>> print(norm([3, 4]), norm([[1, -2], [3, 4]], 1))
+    At 0 a norm has a kink. The gradient there is taken to be 0, as in PyTorch.
+
+    Args:
+        x: An array of any size.
+        ord: Which norm. A vector takes any order, and a matrix takes "fro", 1, -1, inf or -inf. The
+            default is the square root of the sum of squares.
+        axis: The axis along which the vectors lie, or the two axes of the matrices.
+        keepdims: Whether to keep those axes in the result, with length 1.
+
+    >>> from autograd_core import linalg
+    >>> print(linalg.norm([3, 4]), linalg.norm([[1, -2], [3, 4]], 1))
     5.0 6.0
     """
     x = entries_of(x, "norm")

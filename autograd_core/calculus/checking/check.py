@@ -32,15 +32,22 @@ _MOST_HIDDEN_ROUNDING = 1e-12  # Larger steps in a function are its shape, not i
 def check_grad(
     f: Callable[[Any], Any], x: Any, gradient: Callable[[Any], Any] | None = None
 ) -> GradientCheck:
-    """Compare `grad(f)(x)` with finite differences, for each input and from both sides.
+    """Check a gradient against finite differences, for each input and from both sides.
 
-    If `x` holds leaves that `f` reaches by itself, as with `model.parameters()`, they are moved in
-    place and put back.
+    The result prints as a report, and its `ok` says whether the check passed. Its `inputs` has a
+    record for each input, with `ok`, `analytic` (the slope being checked), `numeric` (the slope
+    that was measured), their `difference`, the slopes to the `left` and `right`, the `tolerance`,
+    and `is_kink`. At a kink, any slope between those of the two sides is accepted.
 
-    With `gradient`, a function written by hand, `gradient(x)` is checked instead. Both functions
-    then get plain floats, so they may use `math`. One that calls a method such as `x.tanh()` gets
-    `Value`s.
+    Args:
+        f: A function of one argument that returns one number.
+        x: The point at which to check. If it holds leaves that `f` reaches by itself, as
+            `model.parameters()` does, they are moved in place and then put back.
+        gradient: A function written by hand, to check in place of `grad(f)`. Its result must have
+            the shape of `x`, or its keys. Both functions then get plain floats, so they may use
+            `math`. One that calls a method such as `x.tanh()` gets `Value` objects.
 
+    >>> from autograd_core import check_grad
     >>> check_grad(abs, 0.0)
     x: ok, autograd 0, at a kink: left slope -1, right slope 1
     """

@@ -49,9 +49,20 @@ class SVDResult(NamedTuple):
 
 @handles(np.linalg.eigh)
 def eigh(a: Any, UPLO: str = "L") -> EighResult:
-    """A symmetric matrix's eigenvalues, rising, and a column for each. One triangle is read.
+    """The `eigenvalues` of a symmetric matrix in rising order, and its `eigenvectors` as columns.
 
-    >>> eigh([[2, 1], [1, 2]]).eigenvalues.round(12).tolist()
+    The method is Jacobi's rotations, or LAPACK outside `jit`. The sign of a vector may differ from
+    NumPy's. Derivatives are right up to the seventh. Where two eigenvalues are equal, derivatives
+    through their vectors are nan.
+
+    Args:
+        a: A symmetric matrix of at most 50 × 50, or a stack of them. If it holds inf or nan,
+            `LinAlgError` is raised.
+        UPLO: The triangle of `a` to read: "L" for the lower, or "U" for the upper. The gradient for
+            the other one is 0.
+
+    >>> from autograd_core import linalg
+    >>> linalg.eigh([[2, 1], [1, 2]]).eigenvalues.round(12).tolist()
     [1.0, 3.0]
     """
     if str(UPLO).upper() not in ("L", "U"):
@@ -63,7 +74,18 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
 
 @handles(np.linalg.eigvalsh)
 def eigvalsh(a: Any, UPLO: str = "L") -> Any:
-    """The eigenvalues of `eigh`."""
+    """The eigenvalues of a symmetric matrix, in rising order. `eigh` gives the vectors too.
+
+    Args:
+        a: A symmetric matrix of at most 50 × 50, or a stack of them. If it holds inf or nan,
+            `LinAlgError` is raised.
+        UPLO: The triangle of `a` to read: "L" for the lower, or "U" for the upper. The gradient for
+            the other one is 0.
+
+    >>> from autograd_core import linalg
+    >>> linalg.eigvalsh([[2, 1], [1, 2]]).round(12).tolist()
+    [1.0, 3.0]
+    """
     return eigh(a, UPLO).eigenvalues
 
 
@@ -71,7 +93,22 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Any:
 def svd(
     a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
-    """`U`, `S` and `Vh`, with `a = (U * S) @ Vh` and `S` in falling order; or else `S` alone."""
+    """The singular value decomposition: `U`, `S` and `Vh`, with `S` in falling order.
+
+    It comes from `eigh` of a larger matrix, and has the same limits on signs and derivatives.
+
+    Args:
+        a: A matrix whose shorter side is at most 50, or a stack of them. If it holds inf or nan,
+            `LinAlgError` is raised.
+        full_matrices: If true, `U` and `Vh` are square. If false, they have one vector for each
+            singular value, so that `a = (U * S) @ Vh`.
+        compute_uv: If false, give `S` alone.
+        hermitian: Accepted to match NumPy, and ignored.
+
+    >>> from autograd_core import linalg
+    >>> linalg.svd([[3, 0], [0, -4]]).S.round(12).tolist()
+    [4.0, 3.0]
+    """
     a = _matrices(a, "svd")
     u, s, v = _each(lambda x: spectra.svd(x, bool(full_matrices and compute_uv)), a)
     return SVDResult(u, s, np.swapaxes(v, -1, -2)) if compute_uv else s
@@ -79,7 +116,21 @@ def svd(
 
 @handles(np.linalg.qr)
 def qr(a: Any, mode: str = "reduced") -> Any:
-    """`Q`, with orthonormal columns, and the upper triangular `R`, with `a = Q @ R`."""
+    """Factor a matrix as `Q @ R`, where `Q` has orthonormal columns and `R` is upper triangular.
+
+    The method is Householder's reflections.
+
+    Args:
+        a: A matrix whose shorter side is at most 50, or a stack of them. If it holds inf or nan,
+            `LinAlgError` is raised.
+        mode: "reduced" gives `Q` as many columns as the shorter side of `a`. "complete" makes `Q`
+            square. "r" gives `R` alone.
+
+    >>> from autograd_core import linalg
+    >>> Q, R = linalg.qr([[3], [4]])
+    >>> (Q @ R).round(12).tolist()
+    [[3.0], [4.0]]
+    """
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(f"qr's mode must be 'reduced', 'complete' or 'r', got {mode!r}")
     both = QRResult(*_each(lambda x: factors.qr(x, mode == "complete"), _matrices(a, "qr")))
@@ -87,9 +138,14 @@ def qr(a: Any, mode: str = "reduced") -> Any:
 
 
 def expm(A: Any) -> Any:
-    """The matrix exponential, as in `scipy.linalg`.
+    """The matrix exponential, as in `scipy.linalg`, by Taylor's series with scaling and squaring.
 
-    >>> expm([[0, 2], [0, 0]]).tolist()
+    Args:
+        A: A square matrix of at most 50 × 50, or a stack of them. If it holds inf or nan,
+            `LinAlgError` is raised.
+
+    >>> from autograd_core import linalg
+    >>> linalg.expm([[0, 2], [0, 0]]).tolist()
     [[1.0, 2.0], [0.0, 1.0]]
     """
     return _each(lambda x: [spectra.expm(x)], _matrices(A, "expm", is_square=True))[0]
@@ -97,9 +153,20 @@ def expm(A: Any) -> Any:
 
 @handles(np.linalg.lstsq)
 def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, Any]:
-    """The shortest `x` that brings `a @ x` nearest to `b`; its squared miss; `a`'s rank; and `S`.
+    """Least squares: find the shortest `x` that brings `a @ x` as near as possible to `b`.
 
-    >>> lstsq([[1, 0], [1, 1], [1, 2]], [1, 3, 5])[0].round(12).tolist()
+    It gives `x`, the sum of the squared residuals, the rank of `a`, and its singular values. The
+    method is `qr`, or `svd` if the rank is not full. In that case the derivative with respect to
+    `a` is nan, and the one with respect to `b` is still right.
+
+    Args:
+        a: One matrix, whose shorter side is at most 50. Stacks are not taken.
+        b: A vector, or a matrix with a right-hand side in each column.
+        rcond: Singular values up to this fraction of the largest count as 0. The default is the
+            machine epsilon times the longer side of `a`.
+
+    >>> from autograd_core import linalg
+    >>> linalg.lstsq([[1, 0], [1, 1], [1, 2]], [1, 3, 5])[0].round(12).tolist()
     [1.0, 2.0]
     """
     a, b = _matrices(a, "lstsq"), _numbers(b, "lstsq")
@@ -116,7 +183,21 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, An
 
 @handles(np.linalg.pinv)
 def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = 1e-15) -> Any:
-    """The pseudo-inverse. Singular values up to `rcond` times the largest count as 0."""
+    """The pseudo-inverse of a matrix: `pinv(a) @ b` is the solution that `lstsq` finds.
+
+    The method is that of `lstsq`. If the rank is not full, the derivative is nan.
+
+    Args:
+        a: A matrix whose shorter side is at most 50, or a stack of them. If it holds inf or nan,
+            `LinAlgError` is raised.
+        rcond: Singular values up to this fraction of the largest count as 0.
+        hermitian: Accepted to match NumPy, and ignored.
+        rtol: The fraction to use if `rcond` is not given.
+
+    >>> from autograd_core import linalg
+    >>> linalg.pinv([[3], [4]]).round(12).tolist()
+    [[0.12, 0.16]]
+    """
 
     def inverse(x: Any) -> Any:
         if len(x) > x.shape[1]:

@@ -59,13 +59,27 @@ def solve_ivp(
     rtol: float = 1e-6,
     atol: Any = 1e-9,
 ) -> OdeSolution:
-    """Solve `dy/dt = fun(t, y, *args)` from `y = y0` at `t_span[0]`, as SciPy's function does.
+    """Solve the differential equation `dy/dt = fun(t, y, *args)`, with derivatives.
 
-    It gives `.t` and `.y` at the times in `t_eval`, or else at the two ends. `method` is "RK45", or
-    "stiff" for a system with some rates far quicker than others. The solution has derivatives for
-    `y0`, for the times, and for whatever `fun` uses; `rtol` and `atol` hold for those too.
+    The result has `t` and `y`, where `y[i, k]` is unknown `i` at the time `t[k]`. It has
+    derivatives with respect to `y0`, the times, and whatever `fun` uses. A failure raises a
+    `ValueError` that gives the time reached.
+
+    Args:
+        fun: The function that gives the rate of change of each unknown.
+        t_span: The first and last times.
+        y0: The unknowns at the first time.
+        method: "RK45", Dormand and Prince's explicit method, suits most systems. "stiff" is for a
+            system in which some rates are far quicker than others, with a few dozen unknowns at
+            most. It is RODAS, a Rosenbrock method of order 4, with the exact Jacobian.
+        t_eval: The times at which to report the solution. By default, these are only the two ends.
+            The solver steps to each of them, and does not interpolate.
+        args: More arguments for `fun`.
+        rtol: The relative tolerance, which holds for first derivatives too.
+        atol: The absolute tolerance. Both defaults are a thousand times tighter than SciPy's.
 
     >>> from autograd_core import grad
+    >>> from autograd_core.integrate import solve_ivp
     >>> def left_after_2(k):
     ...     return solve_ivp(lambda t, y: -k * y, (0, 2), [1.0]).y[0, -1]
     >>> round(float(left_after_2(0.5)), 5), round(grad(left_after_2)(0.5), 5)

@@ -66,12 +66,22 @@ def quad(
     epsabs: float = 1.49e-8,
     epsrel: float = 1.49e-8,
 ) -> tuple[Any, Any]:
-    """The integral of `f(x, *args)` from `a` to `b`, and an estimate of its error.
+    """Give the integral of `f(x, *args)` from `a` to `b`, and an estimate of its error.
 
-    The limits may be infinite, and `f` may have an integrable singularity at either. The value has
-    derivatives for the limits and for whatever `f` uses, and the tolerances hold for those too.
+    The integral has derivatives with respect to the limits and to whatever `f` uses. The method is
+    Gauss and Kronrod's rule of 15 points, on panels that are halved until they are accurate enough.
 
+    Args:
+        f: The function to integrate. It may have an integrable singularity at either limit.
+        a: The lower limit, which may be infinite.
+        b: The upper limit, which may be infinite.
+        args: More arguments for `f`.
+        epsabs: The absolute tolerance, which holds for first derivatives too.
+        epsrel: The relative tolerance.
+
+    >>> import math
     >>> from autograd_core import exp, grad
+    >>> from autograd_core.integrate import quad
     >>> def area(k):
     ...     return quad(lambda x: exp(-k * x), 0, math.inf)[0]
     >>> round(area(2.0), 9), round(grad(area)(2.0), 9)

@@ -37,13 +37,23 @@ _EXPONENTS = {rule: float(exponent) for exponent, rule in FIXED_POWERS.items()}
 
 
 def root(f: Callable[[Any], Any], guess: Any = None, bracket: Any = None) -> Any:
-    """The `x` at which `f(x)` is 0: a number, or a short vector in the shape of `guess`.
+    """Solve the equation `f(x) = 0`, and give an `x` that can be differentiated.
 
-    The search starts at `guess`, and stays inside `bracket`, a pair of numbers between which `f`
-    changes sign. Give either, or both. Derivatives of any order, with respect to whatever `f`
-    closes over, come from the implicit function theorem and not from the iterations.
+    There are derivatives with respect to whatever else `f` uses. They come from the equation
+    itself, by the implicit function theorem, and not from the steps of the search.
 
-    >>> from autograd_core import grad
+    There is no tolerance to choose: the search ends when `f(x)` is as near to 0 as its rounding
+    error allows. It raises `ValueError` if that takes more than 300 steps, if `f` does not change
+    sign over the bracket, or if the slope of `f` is singular.
+
+    Args:
+        f: A function of the unknown, with as many results as there are unknowns.
+        guess: Where to start: a number, or a vector of up to 50. The result has the same shape. The
+            search is Newton's method, with each step halved until it brings `f` nearer to 0.
+        bracket: A pair `(low, high)` between which `f` changes sign. Newton's method then stays
+            inside it, and bisection takes over where that is slow. Give `guess`, `bracket` or both.
+
+    >>> from autograd_core import grad, root
     >>> def solution(c):
     ...     return root(lambda x: x**3 + x - c, bracket=(0, 5))
     >>> solution(2.0), grad(solution)(2.0)
