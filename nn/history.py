@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 class History:
     """The losses and metrics that `fit` recorded. `fit` returns one, so you need not build it.
 
+    The fields `_weight_rows`, `_first_weights` and `_stacked` are private: read `weights` instead.
+
     Attributes:
         loss: For each epoch, the mean loss of a sample. Each sample's loss is taken before the
             update that it is part of.

@@ -42,6 +42,8 @@ class Module(Labelled):
     another module, or a list of either. A module of your own is compiled to the same code as a
     built-in one.
 
+    `Module` itself takes no arguments or options, and your `__init__` need not call its parent's.
+
     >>> import nn
     >>> from autograd_core import Value
     >>> class Line(nn.Module):

@@ -154,9 +154,8 @@ class MLPRegressor(RegressorMixin, _Network):  # type: ignore[misc]
         random_state: Fixes the starting weights and the order of the rows.
         dtype: "float64", or "float32" to train in single precision.
 
-    Attributes:
-        model_: The trained `nn.MLP`.
-        history_: Its `nn.History`. The losses are in the standardised units.
+    After training, `model_` is the `nn.MLP` and `history_` is its `nn.History`, whose losses are in
+    the standardised units.
 
     >>> from nn.estimators import MLPRegressor
     >>> X, y = [[0], [1], [2]], [1, 3, 5]
@@ -246,10 +245,8 @@ class MLPClassifier(ClassifierMixin, _Network):  # type: ignore[misc]
         random_state: Fixes the starting weights and the order of the rows.
         dtype: "float64", or "float32" to train in single precision.
 
-    Attributes:
-        model_: The trained `nn.MLP`, whose outputs are logits.
-        history_: Its `nn.History`.
-        classes_: The labels, in the order of the columns of `predict_proba`.
+    After training, `model_` is the `nn.MLP`, whose outputs are logits, and `history_` is its
+    `nn.History`. `classes_` has the labels, in the order of the columns of `predict_proba`.
 
     >>> from nn.estimators import MLPClassifier
     >>> classifier = MLPClassifier(2, "identity", lr=0.1, epochs=20, random_state=0)

@@ -46,10 +46,16 @@ def plot_gradients(
         label: The name of the curve. To compare models, pass the same `ax` with another `label`.
 
     >>> import nn
+    >>> from autograd_core import Value
     >>> from matplotlib.figure import Figure
     >>> model = nn.MLP(1, [2, 2, 1], "sigmoid", seed=0)
     >>> nn.plot_gradients(nn.mse(model([1.0]), 0.0), model, Figure().subplots()).get_xlabel()
     'layer'
+    >>> states = [Value(1.0)]
+    >>> for _ in range(5):
+    ...     states.append((0.5 * states[-1]).tanh())
+    >>> nn.plot_gradients(states[-1], states, Figure().subplots()).get_xlabel()
+    'time step'
     """
     graph = Graph(y, "plot_gradients")
     groups = _weights_by_layer(by) if isinstance(by, Module) else _values_by_step(by)
