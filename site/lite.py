@@ -1,6 +1,7 @@
 """Builds the course in JupyterLite: `python site/lite.py FOLDER [URL OF PYODIDE]`."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -29,6 +30,9 @@ def build(out: Path, pyodide: str = PYODIDE_CDN_URL) -> None:
             shutil.copytree(ROOT / name, work / name, ignore=shutil.ignore_patterns("__pyc*", ".*"))
         for name in ("pyproject.toml", "README.md"):
             shutil.copy(ROOT / name, work)
+        for file in work.glob("notebooks/*.*"):  # JupyterLite cannot follow a link out of its files
+            text = re.sub(r"\[([^][]+)\]\(\.\./.*?\)", r"\1", file.read_text("utf-8"))
+            file.write_text(text, "utf-8")
         pip = (sys.executable, "-m", "pip", "--quiet")
         run(*pip, "wheel", "--no-deps", "--wheel-dir=course", ".")
         [wheel] = work.glob("course/*.whl")

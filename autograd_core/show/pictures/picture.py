@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .rendering import render
+from .rendering import FONT, render
 
 if TYPE_CHECKING:
     import graphviz
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 # brings its own paper, so it reads the same on light and dark themes.
 POSITIVE, NEGATIVE, SPOILED = "#0072B2", "#C44E00", "#A0329B"
 INK, FAINT, PAPER, HIGHLIGHT = "#1F2328", "#7A828C", "#FCFCFA", "#F5C518"
-FONT = "DejaVu Sans,Verdana,sans-serif"
 _FORMATS = ("svg", "png", "pdf")
 
 

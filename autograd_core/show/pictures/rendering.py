@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import graphviz
 
+FONT = "DejaVu Sans,Verdana,sans-serif"
 # What pygraphviz's Linux wheels link to and do not bundle; and fonts, with their configuration.
 DEBIAN_PACKAGES = "libglib2.0-0 libx11-6 libxext6 libxrender1 libexpat1 fontconfig"
 _INSTALL_DOT = (
@@ -56,7 +57,10 @@ def _render_in_a_browser(graph: graphviz.Digraph, kind: str) -> bytes:
             "under Pyodide, pictures need Viz.js (npm install @viz-js/viz). In JavaScript, call "
             'pyodide.registerJsModule("viz_js", await Viz.instance()).'
         ) from error
-    return str(viz_js.renderString(graph.source, format=kind, engine=graph.engine)).encode()
+    # Viz.js knows the widths of a few single fonts. It takes a list for Times, a quarter narrower.
+    source = graph.source.replace(f'fontname="{FONT}"', "fontname=Verdana")
+    drawn: str = viz_js.renderString(source, format=kind, engine=graph.engine)
+    return drawn.replace('font-family="Verdana"', f'font-family="{FONT}"').encode()
 
 
 def _what_to_install(error: ImportError) -> str:
