@@ -55,7 +55,7 @@ def dot(ws: Iterable[float], xs: Iterable[float], bias: float = 0.0) -> float: .
 @overload
 def dot(ws: Iterable[Number], xs: Iterable[Number], bias: Number = 0.0) -> Value: ...
 def dot(ws: Iterable[Number], xs: Iterable[Number], bias: Number = 0.0) -> Any:
-    """A weighted sum, `ws[0] * xs[0] + ws[1] * xs[1] + ... + bias`, as one node of the graph.
+    """A weighted sum, `ws[0] * xs[0] + ws[1] * xs[1] + … + bias`, as one node of the graph.
 
     Args:
         ws: The weights.
