@@ -1,4 +1,4 @@
-"""Small neural networks made of scalar `Value`s, trained as machine code."""
+"""Small neural networks made of scalar `Value` objects, trained as machine code."""
 
 from typing import TYPE_CHECKING
 
