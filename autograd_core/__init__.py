@@ -1,6 +1,7 @@
 """Scalar reverse-mode automatic differentiation that you can see through, and compile."""
 
 import os
+import sys
 from typing import TYPE_CHECKING
 
 from . import linalg, stats
@@ -63,6 +64,7 @@ from .ops import (
 )
 from .rule import Symbolic
 from .speedups.methods import inline_methods
+from .support.freeing import release_inputs
 from .support.lazy import loading_on_first_use
 from .support.nonfinite import NonFiniteWarning
 from .support.pickles import answer_old_pickles, rebuild
@@ -104,6 +106,8 @@ install_protocols()
 add_methods()
 if not os.environ.get("AUTOGRAD_CORE_PLAIN"):
     inline_methods()
+if sys.platform == "emscripten":
+    Value.__del__ = release_inputs
 tie_methods()
 answer_old_pickles(__name__)
 

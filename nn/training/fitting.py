@@ -264,6 +264,8 @@ def _progress_bar(wanted: bool | None, epochs: int) -> Iterator[Callable[[Histor
         return
     from tqdm import tqdm
 
+    if sys.platform == "emscripten":
+        tqdm.monitor_interval = 0  # or it warns that a browser has no threads
     with tqdm(total=epochs, unit="epoch", delay=0.0 if wanted else 1.0) as bar:
 
         def show(history: History) -> None:
