@@ -30,7 +30,7 @@ class Symbolic:
     """A number that is more than a float: a `Value`, a machine register or a formula."""
 
     __slots__ = ()
-    runs_user_partials = True  # if not, it gets them as operations to be called on floats
+    _runs_user_partials = True  # if not, it gets them as operations to be called on floats
     _is_condition = False  # whether it stands in for a `bool`
     __array_ufunc__: ClassVar[Callable[..., Any]]  # arrays/ufuncs.py
 

@@ -100,7 +100,7 @@ class _Partial:
         symbolic = [x for x in arguments if isinstance(x, Symbolic)]
         if not symbolic:
             return self.on_floats(*arguments)
-        if symbolic[0].runs_user_partials:
+        if symbolic[0]._runs_user_partials:
             recorder = current_observer.get()
             escape = recorder.escape if recorder else None
             try:

@@ -60,7 +60,7 @@ def on_arrays(rule: Primitive, *operands: Any) -> Floats:
 class Column(Scalar):
     """An array on which code that was written for one number runs."""
 
-    runs_user_partials = False
+    _runs_user_partials = False
 
     def __init__(self, numbers: Any) -> None:
         self.numbers = numbers

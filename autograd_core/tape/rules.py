@@ -40,7 +40,7 @@ KINK_SLOPES = (ops.step, ops.wins)  # each is at a tie where its operands, with 
 class _Spy(Scalar):
     """A number that notes the rules applied to it."""
 
-    runs_user_partials = False
+    _runs_user_partials = False
 
     def __init__(self) -> None:
         self.seen: set[Primitive] = set()

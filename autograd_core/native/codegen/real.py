@@ -17,7 +17,7 @@ from .registers import Carried, Int, Int32, Mask, Pointer, Register, double_lite
 
 class Real(Register, Scalar):
     element, suffix = "double", "f64"
-    runs_user_partials = False
+    _runs_user_partials = False
     number: float | None = None  # what every lane holds, if this is a constant
     negation_of: Real | None = None
     cosh_of: Real | None = None

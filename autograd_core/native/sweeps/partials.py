@@ -29,7 +29,7 @@ class Edges(NamedTuple):
 class _Column(Scalar):
     """A slot for each of many steps with one rule. The rule's partials run once for them all."""
 
-    runs_user_partials = False
+    _runs_user_partials = False
 
     def __init__(self, tape: GrowingTape, slots: Slots) -> None:
         self.tape, self.slots = tape, slots

@@ -50,7 +50,7 @@ class BothPasses:
 class _Term(Scalar):
     """A number that records its arithmetic in `book`, each distinct step once."""
 
-    runs_user_partials = False
+    _runs_user_partials = False
 
     def __init__(self, book: dict[object, _Term], step: Step | None = None) -> None:
         self.book, self.number, self.step = book, len(book), step
