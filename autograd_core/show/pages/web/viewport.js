@@ -6,6 +6,7 @@ const MARGIN = 10; // around what is shown, in the picture's units
 const GLIDE = 350; // milliseconds
 // The size of the picture's usual text, as a multiple of the page's.
 const SMALLEST_TEXT = 0.72, USUAL_TEXT = 0.95, LARGEST_TEXT = 2;
+const SMALLEST_IF_WHOLE = 0.64; // on a wide screen, seeing it all is worth slightly smaller text
 
 /** The middle of a window `size` wide: near `wanted`, and inside or around `low` to `high`. */
 function settle(wanted, size, low, high) {
@@ -69,7 +70,8 @@ export class Viewport {
     const [needed, wanted] = this.#subject;
     const text = this.#textScale(), fit = this.#scaleToFit(this.whole);
     const middle = (box) => ({ x: box.x + box.width / 2, y: box.y + box.height / 2 });
-    if (!needed.length || fit >= SMALLEST_TEXT * text) {
+    const smallest = this.frame.clientWidth >= 760 ? SMALLEST_IF_WHOLE : SMALLEST_TEXT;
+    if (!needed.length || fit >= smallest * text) {
       return { ...middle(this.whole), scale: Math.min(fit, LARGEST_TEXT * text) };
     }
     const core = this.#around(needed), shown = [...needed];
