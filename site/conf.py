@@ -17,7 +17,7 @@ myst_heading_anchors = 4
 nb_execution_mode = "off"
 nb_merge_streams = True
 
-smartquotes = False  # so that "relu" can be copied into code
+smartquotes_action = "D"  # only dashes, so that "relu" can be copied into code
 default_role = "code"
 autodoc_typehints = "none"  # unions and overloads would bury the arguments
 autodoc_preserve_defaults = True
