@@ -7,6 +7,9 @@ const here = (name) => new URL(name, import.meta.url).href;
 export async function loadPyodide({ pyodideURL, libraries, wheel, ...options }) {
   const real = await import(`${pyodideURL}pyodide.mjs`);
   const pyodide = await real.loadPyodide({ ...options, indexURL: pyodideURL });
+  // Jedi sets this limit during an async call, after which Pyodide counts 2,000 frames too many
+  // and Hypothesis fails. Set beforehand, it does no harm.
+  pyodide.runPython("import sys; sys.setrecursionlimit(3000)");
   pyodide.registerJsModule("viz_js", await instance());
   await pyodide.loadPackage(["micropip", ...libraries.map(here)]);
   await pyodide.pyimport("micropip").install(here(wheel));

@@ -108,6 +108,7 @@ def show(tab, code):
     cell = tab.locator(".jp-Cell.jp-mod-active")
     cell.locator(".cm-content").fill(code)
     tab.keyboard.press("Control+Enter")
+    cell.locator("iframe").evaluate("frame => frame.scrollIntoView()")
     return cell.frame_locator("iframe")
 
 
@@ -131,7 +132,6 @@ def test_the_pages_respond(tab, kernel):
         ("nn.playground(model, X, X[0])", "#one-epoch", "#counts"),
     ]:
         page = show(tab, code)
-        page.locator("svg text").first.wait_for(state="attached")
         before = page.locator(text).filter(has_text=re.compile(r"\d")).text_content()
         page.locator(button).click()
         page.locator(text).filter(has_not_text=before).wait_for()
@@ -158,8 +158,17 @@ print([round(p.data, 6) for p in model.parameters()])
 
 
 def test_a_long_chain_fits_the_browsers_small_stack(kernel):
-    chain = "x = y = ag.Value(1.0)\nfor _ in range(100_000): y = y + x\ny.backward()\ndel y\n"
-    assert kernel(chain + "print(x.grad)")[0] == "100001.0\n"
+    """The kernel dies if a graph is freed by recursion, whether at once or as part of a cycle."""
+    assert kernel("""
+import gc
+x = ag.Value(1.0)
+sum([x] * 30_000).backward()
+cycle = [sum([x] * 30_000)]
+cycle.append(cycle)
+del cycle
+gc.collect()
+print(x.grad)
+""") == ["30000.0\n", ""]
 
 
 def test_a_picture_is_saved_as_svg_only(kernel):
