@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -123,6 +124,8 @@ class Canvas:
     def _aligned(self, at: Point, text: str, side: int, room: float = 0.0, **style: str) -> None:
         """`at` is the text's left end if `side` is -1, and its right end if 1."""
         width = max(room, width_of(text)) + FONT_SIZE  # Graphviz warns of a label that overflows
+        if sys.platform == "emscripten":  # Viz.js measures "₁" as three spaces, one for each byte
+            width += 0.35 * FONT_SIZE * (len(_fitted(text).encode()) - len(_fitted(text)))
         middle, label = (at[0] - side * width / 2, at[1]), _label(_fitted(text), side)
         self._node(middle, label, (width, 2 * ROW), shape="plaintext", **style)
 

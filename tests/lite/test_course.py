@@ -113,14 +113,14 @@ def show(tab, code):
 
 
 def test_a_student_runs_all_cells_and_gets_no_error(tab):
+    tab.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
     tab.get_by_role("menuitem", name="Run", exact=True).click()
     tab.get_by_text("Run All Cells", exact=True).click()
     cells = "jupyterapp.shell.currentWidget.model.toJSON().cells.filter(x => x.outputs)"
-    run(tab, "pass")  # which waits its turn
     tab.wait_for_function(f"{cells}.at(-1).execution_count")
     outputs = [output for cell in tab.evaluate(cells) for output in cell["outputs"]]
     assert [x for x in outputs if x["output_type"] == "error" or x.get("name") == "stderr"] == []
-    assert str(outputs).count("<iframe") == 2  # the saved outputs have none
+    assert str(outputs).count("<iframe") == 2  # a stepper and a playground
 
 
 def test_the_pages_respond(tab, kernel):
