@@ -18,8 +18,10 @@ from tests.tiers import TIERS, use_tier
 
 pytestmark = pytest.mark.filterwarnings("ignore::autograd_core.NonFiniteWarning")
 programs = expressions(n_inputs=2, max_steps=10, branches=True)
-ordinary = st.floats(-3, 3)
-awkward = ordinary | st.sampled_from([0.0, -0.0, 1.0, -1.0, 2.0, 800.0, -800.0, math.inf, math.nan])
+# Most of Hypothesis's floats between -3 and 3 are tiny, and so too ill-conditioned to compare.
+ordinary = st.floats(0.05, 3) | st.floats(-3, -0.05)
+edges = st.sampled_from([0.0, -0.0, 1.0, -1.0, 2.0, 800.0, -800.0, math.inf, math.nan])
+awkward = ordinary | st.floats(-3, 3) | edges
 
 
 class Tally(Counter):

@@ -270,6 +270,7 @@ class Derivative:
         else:
             outputs, output_form = flatten_long(result, f"{self.kind} of a function's result")
         values = list(map(as_value, outputs))
+        origins.begin_slopes()
         if origins.refused:
             _refuse_if_swallowed(origins.refused, values, variables)
         if self.kind not in ("jacobian", "jvp", "vjp") and size_of(output_form) != 1:
@@ -313,8 +314,8 @@ class Derivative:
 
 def answer_of(built: Differentiation, as_graph: bool, begun: int) -> Any:
     if rolled_trace():
-        built = built.spelled_out()
-        return rebuilt(built.form, list(map(as_new_node, built.values[built.start :])))
+        slopes = map(as_new_node, built.spelled_out().values[len(built.values) :])
+        return rebuilt(built.form, [*built.values[built.start :], *slopes])
     built = built.first_order()
     as_graph = as_graph or any(x._rule for x in built.variables)
     return built.evaluate(as_graph, begun if built.variables else -1)

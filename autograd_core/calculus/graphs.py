@@ -140,6 +140,7 @@ def gradients(y: Value, xs: Value | Iterable[Value], create_graph: bool = False)
         return rebuilt(form, list(map(as_new_node, first_slopes(rolling, [output], nodes))))
     if origins := current_origins.get():
         origins.variables += nodes
+        origins.begin_slopes()
     with one_warning():
         return reader(form)(all_slopes([output], nodes, create_graph or is_nested.get()))
 

@@ -12,10 +12,11 @@ from ..native.runtime.path import MISS, Path
 from ..native.runtime.status import GUARD_FAILED, NOT_FINITE
 from ..native.vectors.path import Long
 from ..support.limits import STEP, Sides, limit_message, nudged
-from ..tape.flow import behind
+from ..tape.flow import after, behind
 from ..tape.structure import Floats, Marks, Slots, Tape
 
 _behind_variables: WeakKeyDictionary[Tape, tuple[Marks, set[int]]] = WeakKeyDictionary()
+_plain_results: WeakKeyDictionary[Path, Slots] = WeakKeyDictionary()
 
 
 def examine(
@@ -30,7 +31,7 @@ def examine(
         answer = path.call(_nudged(path.tape, inputs, step), is_flat=True)
         return np.full(len(numbers), np.nan) if answer is MISS else answer[0]
 
-    if np.isfinite(numbers).any() and (sides := Sides.around(numbers, probe)):
+    if sides := _sides_of_derivatives(path, numbers, probe):
         numbers, limit = _judged(path, inputs, numbers, sides)
         cause = cause or limit
     return numbers, cause
@@ -59,7 +60,7 @@ def examine_rows(
         found, fits = path.map(table, np.where(moves[width:], together, shared))
         return np.where(fits[:, None] == GUARD_FAILED, np.nan, found)
 
-    if sides := Sides.around(results[flagged], probe):
+    if sides := _sides_of_derivatives(path, results[flagged], probe):
         for i in np.flatnonzero(sides.doubtful.any(axis=1)).tolist():
             row, own = flagged[i], Sides(*[x[i] for x in sides])
             results[row], limit = _judged(path, inputs_for(row), results[row], own)
@@ -81,6 +82,21 @@ def explain(path: Path, inputs: list[Any], numbers: Floats) -> str | None:
     with path.inspected(inputs) as here:
         cause = here.describe_pole(int(poles[0])) if len(poles) else "a product of slopes overflows"
     return f"a gradient is not finite: {cause}"
+
+
+def _sides_of_derivatives(
+    path: Path, numbers: Floats, probe: Callable[[float], Floats]
+) -> Sides | None:
+    """Only a derivative is a limit. A value stands even where it jumps, as `x ** y` does at 0."""
+    if path not in _plain_results:
+        tape, layout = path.tape, path.result_layout
+        is_plain = ~after(tape.structure, tape.variables)
+        is_plain[: tape.first_slope] = True
+        is_plain = is_plain[list(tape.structure.outputs[: len(layout.sizes)])]
+        _plain_results[path] = np.flatnonzero(is_plain.repeat(layout.sizes)[layout.start :])
+    derivatives = numbers.copy()
+    derivatives[..., _plain_results[path]] = np.nan
+    return Sides.around(derivatives, probe) if np.isfinite(derivatives).any() else None
 
 
 def _judged(

@@ -37,11 +37,9 @@ class StepPlan:
         self.sizes.append(structure.n_live)
         weights = range(structure.n_inputs, structure.n_inputs + structure.n_live)
         structure = replace(structure, n_inputs=weights.stop, n_live=0)
-        variables = (*tape.variables, *weights) if writes else tape.variables
-        serials = tape.live_serials[:0]
-        tape = replace(
-            tape, structure=structure, live=[], live_serials=serials, variables=variables
-        )
+        tape = replace(tape, structure=structure, live=[], live_serials=tape.live_serials[:0])
+        if writes:
+            tape = replace(tape, variables=(*tape.variables, *weights), first_slope=0)
         self.trace, self.form = replace(traced, tape=tape), form
         self.writes = [(place, len(nodes)) for place, nodes in writes]
 

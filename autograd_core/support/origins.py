@@ -26,6 +26,7 @@ class Origins:
         self.flags = 0  # that any node has
         self.is_all_numpy = False  # spares the search, where every variable came in an array
         self.variables: list[Any] = []  # of every differentiation so far
+        self.first_slope: int | None = None  # no node with a lower serial number is a derivative
         self.depth, self.is_second_order = 0, False  # of those in progress; whether any was inner
         self.refused: list[tuple[Any, str]] = []  # nodes that the user's line wanted as floats
         self._unread: list[tuple[Iterable[Any], int]] = []
@@ -51,6 +52,9 @@ class Origins:
         self.mark(variables, VALUE)
         if in_numpy:
             self.mark(in_numpy, NUMPY)
+
+    def begin_slopes(self) -> None:
+        self.first_slope = self.first_slope or self.next_serial()
 
     def mark_since(self, start: int, stop: int) -> None:
         """The nodes with these serial numbers are the results of a call of NumPy's."""

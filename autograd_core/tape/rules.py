@@ -60,24 +60,24 @@ def rules_in_partials(rule: Primitive) -> frozenset[Primitive]:
     return frozenset(spy.seen)
 
 
+def is_staircase(rule: Primitive) -> bool:
+    return set(rule.partials) == {flat} and rule is not ops.stop_gradient
+
+
 def jumps(rule: Primitive) -> bool:
     """Whether a rounding error in an operand can change the result, or its slope, completely.
 
     A rule that is flat everywhere can change only by jumps. One with such a rule in its partials
     has a kink, and so may one whose partials we cannot read.
     """
-
-    def is_staircase(one: Primitive) -> bool:
-        return set(one.partials) == {flat} and one is not ops.stop_gradient
-
     inner = rules_in_partials(rule)
     return is_staircase(rule) or any(is_staircase(x) or not x._is_built_in for x in inner)
 
 
 def may_have_pole(rule: Primitive) -> bool:
     """Whether to look for an infinity here that a product of the chain rule could hide."""
-    if rule._is_built_in:
-        return rule in (ops.divide, ops.power)
+    if rule._is_built_in:  # the others' poles show as a division in their partials
+        return rule in (ops.divide, ops.power) or (rule.form is not None and not is_staircase(rule))
     return rule not in [power for exponent, power in FIXED_POWERS.items() if exponent > 0]
 
 

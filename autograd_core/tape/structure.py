@@ -113,6 +113,7 @@ class Tape:
     live_serials: Slots
     constants: Floats
     variables: tuple[int, ...] = ()  # as recorded, the steps by which anything was differentiated
+    first_slope: int = 0  # no earlier slot holds a derivative
 
     def same_as(self, other: Tape) -> bool:
         return (

@@ -27,7 +27,8 @@ def read_tape(recorder: Recorder, outputs: Sequence[Value | float]) -> Tape:
     counts = ends - np.append(0, ends)[:-1]
     is_new = serials >= since
     made, given = (np.full(next_serial() - since, -1) for _ in range(2))  # by serial number
-    made[serials_of(recorder.made) - since] = np.arange(len(recorder.made))
+    made_serials = serials_of(recorder.made)
+    made[made_serials - since] = np.arange(len(recorder.made))
     given[serials_of(inputs) - since] = np.arange(len(inputs))
     steps, slots = (np.where(is_new, x[(serials - since) * is_new], -1) for x in (made, given))
     is_needed = _needed_steps(steps, counts)
@@ -65,7 +66,9 @@ def read_tape(recorder: Recorder, outputs: Sequence[Value | float]) -> Tape:
     variables = sum(sizes) - 1 + is_needed.cumsum()[by_step[is_needed[by_step]]]
     by_input = given[known[known >= 0]]
     slots = np.append(variables, by_input[by_input >= 0])
-    return Tape(structure, live, live_serials, constants, tuple(slots.tolist()))
+    is_early = made_serials < (recorder.origins.first_slope or 0)
+    first_slope = sum(sizes) + int((is_needed & is_early).sum())
+    return Tape(structure, live, live_serials, constants, tuple(slots.tolist()), first_slope)
 
 
 def _needed_steps(makers: Slots, counts: Slots) -> NDArray[np.bool_]:

@@ -72,7 +72,9 @@ def test_the_seed_may_be_an_interior_node():
 
 
 def test_a_folded_box_shows_its_largest_tangent():
-    assert "max |tangent|" in texts(draw(mazur_loss()[1], "layer0.neuron0.w0", depth=1, mode="forward"))
+    assert "max |tangent|" in texts(
+        draw(mazur_loss()[1], "layer0.neuron0.w0", depth=1, mode="forward")
+    )
 
 
 def test_a_limit_is_not_taken_for_zero():

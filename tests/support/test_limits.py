@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import special
 
 import autograd_core as ag
 from autograd_core import NonFiniteWarning, Value, grad, hessian, jit, sqrt
@@ -40,6 +41,7 @@ def slope_of(request, monkeypatch):
         (lambda x: 5 * x + 1e-4 * ag.cos(sqrt(x)) + x * sqrt(x), 0.0, "sqrt"),
         (lambda x: ag.acos(x) ** 2, 1.0, "acos.*pow"),
         (lambda x: ag.exp(ag.log(x)), 0.0, "log.*exp"),
+        (lambda x: ag.exp(ag.log1p(x)), -1.0, "log1p.*exp"),
         (lambda x: cbrt(x) ** 3, 0.0, "cbrt.*pow"),
         (lambda x: (r := sqrt(x)) * (r + 1) - r, 0.0, "sqrt"),
     ],
@@ -140,3 +142,44 @@ def test_the_views_do_not_take_a_limit_for_zero():
     assert "0 × inf = nan" in str(ag.explain(y, x))
     assert "not 0" in str(ag.diagnose(y))
     assert ag.explain(x * ag.sqrt(x), x).value == 0.0
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+@pytest.mark.parametrize(
+    "beside",
+    [
+        ag.value_and_grad,
+        lambda f: lambda x: ag.value_and_grad(f)(x),
+        lambda f: lambda x: (f(x), grad(f)(x)),
+        lambda f: lambda x: (grad(f)(x), f(x))[::-1],
+    ],
+)
+def test_a_value_is_never_taken_for_a_limit(wrap, beside, size):
+    def f(x):
+        return (np.cos(np.sqrt(x)) + 0.0**x).sum()  # 2 for each 0, and 1 right beside it
+
+    with pytest.warns(NonFiniteWarning):
+        assert wrap(beside(f))(np.zeros(size))[0] == 2 * size
+
+
+def test_nor_is_a_rows_value():
+    with pytest.warns(NonFiniteWarning):
+        values, _ = jit(ag.value_and_grad(lambda x: ag.cos(sqrt(x)) + 0.0**x)).map([0.0, 0.0])
+    assert values.tolist() == [2.0, 2.0]
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+@pytest.mark.parametrize("outer", [lambda g: g, lambda g: lambda x: 2 * g(x)])
+@pytest.mark.parametrize(
+    ("f", "x"),
+    [
+        (lambda x: np.exp(np.log1p(x)), -1.0),
+        (lambda x: np.tanh(np.arctanh(x)), 1.0),
+        (lambda x: special.expit(special.logit(x)), 1.0),
+        (lambda x: special.ndtr(special.ndtri(x)), 1.0),
+        (lambda x: special.erf(special.erfinv(x)), -1.0),
+    ],
+)
+def test_a_pole_need_not_be_at_zero(wrap, outer, f, x, size):
+    with pytest.warns(NonFiniteWarning):
+        assert np.isnan(wrap(outer(grad(lambda x: f(x).sum())))(np.full(size, x))).all()

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ... import ops
-from ...rule import Primitive, flat
-from ...tape.rules import KINK_SLOPES
+from ...rule import Primitive
+from ...tape.rules import KINK_SLOPES, is_staircase
 from ...tape.source.writer import Number, Variable, Writer
 from ...tape.sweep import times
 
@@ -37,9 +37,8 @@ class Doubts:
             result = writer.once((rule, texts), lambda: self._chain(texts[0], texts[1], mask))
         else:
             result = writer.apply(rule, operands)
-        is_step = set(rule.partials) == {flat} and rule is not ops.stop_gradient
         if isinstance(result, Variable):
-            if is_step or all(self._masks.get(x.name) is x for x in variables):
+            if is_staircase(rule) or all(self._masks.get(x.name) is x for x in variables):
                 self._masks[result.name] = result
             elif isinstance(mask, Variable):
                 self._masks[result.name] = mask

@@ -168,3 +168,8 @@ class ResultLayout:
     form: Form
     start: int  # of the form's numbers among the results
     n_stored: int = field(default=0, kw_only=True)  # the first of those are for the function's logs
+
+    @property
+    def sizes(self) -> list[int]:
+        """How many numbers each of the tape's `values` holds."""
+        return [1] * self.counts.values

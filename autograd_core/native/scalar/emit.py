@@ -83,7 +83,7 @@ def execute(
             if rule in KINK_SLOPES:
                 on.note_pole(numbers[0].equals([*numbers, on.zero][1]))
             else:
-                on.note_pole(_not_finite(on.value(slot)) & _any_zero(numbers))
+                on.note_pole(_is_pole(on.value(slot), numbers))
         case "backward":
             with function.using(mode):
                 _pass_back(opcode, slot, operands, on, strong_zeros)
@@ -115,23 +115,17 @@ def _pass_back(
         on.add_gradient(operands[position], term)
         if strong_zeros and isinstance(slope, Real):
             if any(x is ops.divide or not is_quick(x) for x in rules_in_partials(rule)):
-                on.note_pole(_is_pole(slope, *arguments))
+                on.note_pole(_is_pole(slope, arguments[:-1]))
 
 
-def _is_pole(slope: Real, *operands_and_output: Real) -> Mask:
-    """This rules out overflows and nans that are passed on. The diagnosis judges the rest."""
-    *operands, out = operands_and_output
-    finite: list[Mask] = [abs(x) < math.inf for x in (out, *operands)]
-    return _not_finite(slope) & reduce(and_, finite[1:], finite[0] | _any_zero(operands))
+def _is_pole(number: Real, operands: Sequence[Real]) -> Mask:
+    """This rules out an inf or a nan that is only passed on. The diagnosis rules out overflows."""
+    return reduce(and_, [abs(x) < math.inf for x in operands], _not_finite(number))
 
 
 def _not_finite(x: Real) -> Mask:
     difference: Real = x - x
     return difference.is_nan()
-
-
-def _any_zero(numbers: Sequence[Real]) -> Mask:
-    return reduce(Mask.__or__, [x.equals(0.0) for x in numbers])
 
 
 def split_if_due(function: Function, count: int) -> None:

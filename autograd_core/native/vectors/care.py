@@ -119,9 +119,9 @@ def suspects_in(
         loop.parts[TROUBLE] = moved(move("part", None, None, TROUBLE), loop)
         terms.append(loop.parts[TROUBLE])
     for node in _possible_poles(graph) if watch_poles else ():
-        zeros = _total([work(ops.equal, x, zero) for x in node.operands])
+        given = _total([work(ops.subtract, x, x) for x in node.operands])  # 0 if all are finite
         is_infinite = work(ops.not_equal, work(ops.subtract, node, node), zero)
-        terms.append(work(ops.multiply, is_infinite, zeros))
+        terms.append(work(ops.multiply, is_infinite, work(ops.equal, given, zero)))
     for node in behind(graph.results) if at_ties else ():
         if node.rule in KINK_SLOPES:
             terms.append(work(ops.equal, *[*node.operands, zero][:2]))

@@ -33,7 +33,8 @@ class VectorLayout:
     start: int  # of the form's numbers among the results
     arrays: list[NDArray[Any]]  # the long arguments, and then those that the function reached
     stored: range  # the outputs that are for the function's logs
-    has_loops: bool = False
+    has_loops: bool
+    sizes: list[int]  # how many numbers each output holds
 
     @property
     def n_stored(self) -> int:
@@ -43,10 +44,10 @@ class VectorLayout:
 def lay_out_rolled(
     built: Differentiation, rolling: Rolling, n_stored: int
 ) -> tuple[list[Value], VectorLayout]:
-    start = sum(rolling.length_of(x) or 1 for x in built.values[: built.start])
-    stored = range(built.start, built.start + n_stored)
+    sizes = [rolling.length_of(x) or 1 for x in built.values]
+    start, stored = sum(sizes[: built.start]), range(built.start, built.start + n_stored)
     return built.values, VectorLayout(
-        built.form, start, rolling.arrays, stored, bool(rolling.rolled_loops)
+        built.form, start, rolling.arrays, stored, bool(rolling.rolled_loops), sizes
     )
 
 
