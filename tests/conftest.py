@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -20,6 +21,10 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 def pytest_itemcollected(item):
     if "browser" in getattr(item, "fixturenames", ()):
         item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through PyTorch, pandas and every collected test
 
 
 @pytest.fixture(params=["native", "eager"])

@@ -183,3 +183,9 @@ def test_nor_is_a_rows_value():
 def test_a_pole_need_not_be_at_zero(wrap, outer, f, x, size):
     with pytest.warns(NonFiniteWarning):
         assert np.isnan(wrap(outer(grad(lambda x: f(x).sum())))(np.full(size, x))).all()
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_an_overflow_is_no_pole(wrap, size):
+    slopes = wrap(lambda x: 2 * grad(lambda x: np.tanh(1 / x).sum())(x))(np.full(size, 1e-320))
+    assert not slopes.any()

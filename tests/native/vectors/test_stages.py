@@ -88,7 +88,8 @@ def test_nothing_that_can_raise_runs_past_a_failed_guard():
     ("weight", "x", "status", "total"),
     [
         (1.0, 2.0, OK, 10.0),
-        (0.0, 1e-320, OK, 9.5),
+        (0.0, math.nan, OK, 9.5),
+        (0.0, 1e-320, AT_A_POLE, 9.5),  # the diagnosis tells an overflow from a pole
         (0.0, 0.0, AT_A_POLE, 9.5),
         (1.0, 0.0, NOT_FINITE, math.inf),
     ],
