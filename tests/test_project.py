@@ -29,6 +29,7 @@ def blocks(page, language):
     "page", [p for p in PAGES if blocks(p, "py(?:thon|con)")], ids=lambda p: p.name
 )
 @pytest.mark.filterwarnings("default")
+@pytest.mark.slow
 def test_a_pages_examples_run_and_print_what_it_shows(page, tmp_path):
     if "import torch" in page.read_text("utf-8"):
         pytest.importorskip("torch", reason="this page's example needs torch")

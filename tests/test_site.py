@@ -18,6 +18,7 @@ def build(monkeypatch):
     return importlib.import_module("build")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("link", "status"),
     [("[a](docs/a.md#a)", 0), ("[a](docs/b.md)", 1), ("[a](docs/a.md#b)", 1), ("![a](a.png)", 1)],

@@ -157,6 +157,7 @@ def test_an_activations_insides_fold_into_its_neuron():
     assert boxes(draw(out, depth=2)) == 5
 
 
+@pytest.mark.slow
 def test_big_graphs_stay_readable():
     model = nn.MLP(784, [30, 10], "sigmoid", seed=0)
     loss = nn.mse(model(np.linspace(0, 1, 784)), np.eye(10)[3])
