@@ -1,5 +1,7 @@
 """Sphinx's settings. build.py gathers the pages that they apply to."""
 
+from pathlib import Path
+
 project = html_title = "autograd-core"
 root_doc = "README"
 include_patterns = ["*.md", "docs/*.md", "examples/*.md", "notebooks/*", "reference/*"]
@@ -29,5 +31,6 @@ copybutton_exclude = ".linenos, .gp, .go"  # prompts and output
 html_theme = "furo"
 html_static_path = ["static"]
 html_css_files = ["site.css"]
+html_search_scorer = str(Path(__file__).with_name("scorer.js"))
 html_copy_source = html_show_copyright = False
 mathjax_path = "tex-svg-full.js"  # build.py puts it in the site, to need no other host

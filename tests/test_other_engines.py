@@ -10,7 +10,7 @@ import pytest
 PAGE = (Path(__file__).parents[1] / "docs" / "other-engines.md").read_text("utf-8")
 (SETUP,) = re.findall(r"^```python\n(.*?)^```", PAGE, re.M | re.S)
 _, _, *ROWS = [line.split("|")[1:-1] for line in PAGE.splitlines() if line.startswith("|")]
-OURS = [(re.sub(r"\[(.*?)\]\(.*?\)", r"\1", row[0].strip()), row[-1].strip()) for row in ROWS]
+OURS = [(re.sub(r"\[(.*?)\]\(.*?\)", r"\1", row[0].strip()), row[1].strip()) for row in ROWS]
 
 
 def is_the_sparse_jacobian(matrix):

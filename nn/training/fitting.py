@@ -97,9 +97,9 @@ def fit(
             `(X, None, sample_weight)` or a fraction.
         patience: Stop after this many epochs with no better validation loss, and restore the model
             and the optimiser's state from the best epoch. It needs `validation`.
-        callback: Called as `callback(epoch, history)` after each epoch. Returning `False` stops
-            training. It may edit the weights, `optimizer.lr`, or the data in place, but not
-            `optimizer.params`.
+        callback: Called as `callback(epoch, history)` after each epoch, counting from 0. Returning
+            `False` stops training. It may edit the weights, `optimizer.lr`, or the data in place,
+            but not `optimizer.params`.
         record: "epochs" records the loss of each epoch. "updates" also records the loss and the
             weights at each update.
         engine: "native" compiles the job. "eager" runs the same job node by node, in Python.
