@@ -4,6 +4,7 @@ import ctypes
 import json
 import math
 import re
+import shutil
 import subprocess
 
 import numpy as np
@@ -57,6 +58,8 @@ def run_js(path, points):
 @pytest.fixture(scope="module", params=[".c", ".mjs"])
 def run(request, tmp_path_factory):
     """`run(f, example, *others)` gives the flat results for each, or None where it is refused."""
+    if not shutil.which(program := "gcc" if request.param == ".c" else "node"):
+        pytest.skip(f"needs {program}")
 
     def run(f, *points, name="f"):
         export(f, path := tmp_path_factory.mktemp("export") / f"{name}{request.param}", *points[0])
@@ -181,12 +184,10 @@ def test_a_slope_in_doubt_is_refused_and_a_sure_one_is_not(run):
     assert_same(run, grad(guarded), [2.0], [0.0], [-1.0])
 
 
-@pytest.mark.parametrize(
-    "name", ["my model", "2*/x", "sin", "int", "größe", "op_relu", "x", "free"]
-)
+@pytest.mark.parametrize("name", ["my model", "2+x", "sin", "int", "größe", "op_relu", "x", "free"])
 def test_no_name_breaks_the_source(run, name):
     weight = ag.Value(2.0, label="*/ \n #error")
-    assert run(lambda x: ag.relu(x) * weight, [3.0], name=name.replace("/", ""))[0] == 6
+    assert run(lambda x: ag.relu(x) * weight, [3.0], name=name)[0] == 6
 
 
 log = []
