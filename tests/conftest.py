@@ -5,7 +5,8 @@ import signal
 
 import matplotlib
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, find, settings
+from hypothesis import strategies as st
 
 from autograd_core import jit
 
@@ -24,6 +25,8 @@ def pytest_itemcollected(item):
 
 
 def pytest_collection_finish():
+    # Hypothesis warns if it finds no owner of its generator, and frozen owners are not found.
+    find(st.none(), lambda _: True, settings=settings(database=None))
     gc.freeze()  # or each full collection walks through PyTorch, pandas and every collected test
 
 

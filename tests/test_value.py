@@ -125,7 +125,8 @@ def test_a_copy_is_its_own_graph(clone):
 
 
 def test_a_graph_has_no_reference_cycles():
-    gc.collect()
+    while gc.collect():  # freeing what earlier tests left can make more garbage
+        pass
     gc.disable()
     try:
         x = Value(1.0)

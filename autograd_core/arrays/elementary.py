@@ -20,7 +20,8 @@ implements("reciprocal")(lambda x: ops.divide(1.0, x))
 implements("exp2")(lambda x: ops.power(2.0, x))
 implements("deg2rad", "radians")(lambda x: ops.multiply(x, math.pi / 180.0))
 implements("rad2deg", "degrees")(lambda x: ops.multiply(x, 180.0 / math.pi))
-implements("conjugate")(lambda x: x)
+implements("conjugate", "real")(lambda x: x)  # in newer NumPy, `a.real` calls a ufunc
+implements("imag")(lambda x: 0.0)
 
 # Not log(x) / log(10), which is 2.9999999999999996 at 1000.
 log2 = define_ufunc(np.log2, math.log2, lambda x, out: 1.0 / LN_2 / x, latex=r"\log_2({0})")

@@ -28,6 +28,7 @@ ONE_PATH = [
     lambda p: np.log(np.clip(p, 0.1, 1.0)) + p.clip(-1, 1) + p.clip(min=0) + np.clip(p[0], 0, 1),
     lambda p: np.clip(t, p.min(), np.max(p)) + np.ptp(p) + np.maximum(p, 0) + np.sign(p),
     lambda p: np.outer(p, t).max(axis=0, keepdims=True) + p.max(initial=1.0),
+    lambda p: p.real * np.conj(p).real + p.imag,
     lambda p: np.maximum.accumulate(p) + np.minimum.outer(p, t).sum(1) + p.cumsum(),
     lambda p: p.sum(where=t > 0.5) + np.prod(p) + np.hypot.reduce(p) + p.std() + np.var(p, ddof=1),
     lambda p: (
