@@ -227,10 +227,15 @@ GROWING = {
 }
 
 
-def peak_bytes(call: Callable[[], object]) -> int:
-    tracemalloc.start()
-    call()
-    return tracemalloc.get_traced_memory()[1]
+def peak_bytes(call: Callable[[], object]) -> list[int]:
+    """In the first call, which is checked against NumPy, and in the second."""
+    peaks = []
+    for _ in range(2):
+        tracemalloc.start()
+        call()
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    return peaks
 
 
 def print_growth(name: str, make: Callable[[int], Contest], rows: int) -> None:
@@ -239,7 +244,8 @@ def print_growth(name: str, make: Callable[[int], Contest], rows: int) -> None:
     small, big = (afresh(partial(peak_bytes, call)) for call in calls.values())
     usual, larger = afresh(partial(seconds_a_call, calls))
     cells = 1e3 * usual, ratio(larger, usual), compiling[0], ratio(compiling[1], compiling[0])
-    print_row(name.removeprefix("growth of "), f"{rows:,}", *cells, (big - small) / (8 * 9 * rows))
+    memory = small[0] / 1e6, round((big[1] - small[1]) / (8 * 9 * rows), 2)
+    print_row(name.removeprefix("growth of "), f"{rows:,}", *cells, *memory)
 
 
 def print_map() -> None:
@@ -266,7 +272,8 @@ def main() -> None:
     if growing := chosen(GROWING):
         print_header(
             "Ten times the rows. Memory is the peak beyond the data, with the result.",
-            ["Work", "Rows", "ms", "At ten times", "Compiling, s", "At ten times", "Numbers a row"],
+            ["Work", "Rows", "ms", "At ten times", "Compiling, s", "At ten times"]
+            + ["First call, MB", "Second call, numbers a row"],
         )
         for name, (make, rows) in growing.items():
             print_growth(name, make, rows)

@@ -211,8 +211,9 @@ def _kept(call: Call, watch: Watch, recording: Recording, ran: _Run) -> Kept:
     if getattr(recording.recorder, "rolled_loops", ()):
         _check_by_compiled_code(traced, call, recording.recorder)
     comparison = Comparison(call, watch, recording.recorder, ran.built, writes, *ran.stored, news)
-    # Floats know which results are bools or integers.
-    form = comparison.agreed_form(_compiled_numbers(traced, call, ran)) or traced.aux.form
+    form = traced.aux.form
+    if comparison.is_possible:  # floats also know which results are bools or integers
+        form = comparison.agreed_form(_compiled_numbers(traced, call, ran)) or form
     unseen = watch.unseen_stores(writes)
     effects = Effects(writes, all_hold(unseen)) if writes or unseen else None
     if step.is_used:

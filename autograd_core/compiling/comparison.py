@@ -30,6 +30,8 @@ from .call import Call, with_float_variables
 # Where Python raises one of these, IEEE arithmetic has an answer, or the function needs `Value`s.
 _EXCUSED = (ArithmeticError, AttributeError, TypeError, np.linalg.LinAlgError, NeedsAGraph)
 _FEW_ULP = 2.0**-50
+# NumPy holds several whole arrays at once, where compiled code holds a few rows of each.
+_LARGEST_ARRAY = 50_000_000
 
 
 class WritesDiffer(Exception):
@@ -56,14 +58,17 @@ class Comparison:
     carried: list[Any]  # the new weights, and the like
     _outcome: list[float] = field(default_factory=list)  # the same, on floats
 
+    @property
+    def is_possible(self) -> bool:
+        fits = getattr(self.recorder, "largest_array", 0) <= _LARGEST_ARRAY
+        return fits and not self.recorder.differs_from_floats
+
     def agreed_form(self, found: Floats | None) -> Form | None:
         """The form of the path's result, as floats give it; or None if that is as traced.
 
         It raises if the two disagree. Whatever the run on floats wrote is taken back. `found`
         are the trace's numbers, if they are at hand.
         """
-        if self.recorder.differs_from_floats:
-            return None
         if not (loops := getattr(self.recorder, "rolled_loops", None)):
             return self._agreed_form(found)
         token = cut_short.set(loops)

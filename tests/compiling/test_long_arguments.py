@@ -30,6 +30,19 @@ def test_a_contiguous_argument_is_not_copied(order):
     assert peak < X.nbytes / 4
 
 
+@pytest.mark.parametrize("wrap", [lambda f: f, grad])
+def test_an_array_too_large_to_check_on_floats_is_never_made(wrap):
+    x, centres = rng.random(2_000_000), rng.random(26)
+    squared = len(centres) * (x @ x) - 2 * x.sum() * centres.sum() + len(x) * (centres @ centres)
+    compiled = jit(wrap(lambda p, x: p * np.sum((x[:, None] - centres) ** 2)))
+    tracemalloc.start()
+    found = compiled(1.0, x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found == pytest.approx(squared, rel=1e-10)
+    assert peak < 4 * x.nbytes
+
+
 def test_every_layout_and_dtype_gives_the_same_answer():
     slope, whole = jit(grad(squares)), np.rint(9 * X[:2000])
     wider = np.repeat(whole, 2, axis=1)

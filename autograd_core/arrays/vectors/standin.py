@@ -69,6 +69,7 @@ class Rolled(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
         self._flat: tuple[Value, int] | None = None  # with the count of writes at which it held
         self._shape: tuple[int, ...] = (*row.shape[:axis], length, *row.shape[axis + 1 :])
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
+        self._rolling.largest_array = max(self._rolling.largest_array, self.size)
         # Unrolled, floats are objects: `np.zeros(3, x.dtype)` must be able to hold them.
         self.dtype = np.dtype(object) if self._kind == FLOAT else self._kind
 

@@ -71,6 +71,7 @@ class Rolling(Recorder):
         *(
             "_loop_nodes",
             "has_wide_arrays",
+            "largest_array",
             "most_unrolled",
             "open_turns",
             "python_loops",
@@ -90,6 +91,7 @@ class Rolling(Recorder):
         self._guessed: set[int] = set()
         self.overlooked: Unroll | None = None  # a long array that no hook of ours was shown
         self.checkpoint, self.has_wide_arrays = _FIRST_LOOK, False
+        self.largest_array = 0  # the entries of any stand-in
         self.python_loops, self.rolled_loops = python_loops, set[Hashable]()
         # A turn that is being recorded is known by the serial number at which it began.
         self.open_turns: dict[int, Hashable] = {}
