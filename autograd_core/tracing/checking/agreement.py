@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...rule import flat
 from ...support.labels import is_labelled
 from ...support.nonfinite import one_warning
 from ...support.origins import SINGLE
+from ...tape.rules import is_staircase
 from ...tape.structure import Floats
 from ...value import Value
 from ..recorder import Recorder
@@ -92,7 +92,7 @@ def _with_noise(
     def adjust(node: Value, held: Any) -> Any:
         _, _, usual = next(exact)
         rule = node._rule
-        if rule and set(rule.partials) == {flat} and rule.name != "stop_gradient":
+        if rule and is_staircase(rule):
             return held if rule.name.startswith(("peak", "loop")) else usual
         return rounded(held)
 
