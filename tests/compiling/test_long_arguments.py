@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from autograd_core import EagerWarning, NonFiniteWarning, grad, jacobian, jit, value_and_grad
+from autograd_core.compiling import comparison
 from autograd_core.compiling import vectors as unrolling
 from autograd_core.support.sizes import TraceTooLarge
 from autograd_core.tracing.vectors import rolling
@@ -41,6 +42,20 @@ def test_an_array_too_large_to_check_on_floats_is_never_made(wrap):
     tracemalloc.stop()
     assert found == pytest.approx(squared, rel=1e-10)
     assert peak < 4 * x.nbytes
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda X: (X > 0).sum(0),
+        lambda X: np.cumsum(np.count_nonzero(X, 0)) * 2 + 1,
+        lambda X: np.array([(X > 0).sum(), (X < 0).sum()]),
+        lambda X: (X > 0).sum(0) / 2,
+    ],
+)
+def test_counts_keep_their_dtype_with_no_check_on_floats(f, monkeypatch):
+    monkeypatch.setattr(comparison, "_LARGEST_ARRAY", 0)
+    np.testing.assert_array_equal(jit(f)(X), f(X), strict=True)
 
 
 def test_every_layout_and_dtype_gives_the_same_answer():

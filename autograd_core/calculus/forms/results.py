@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays.vectors import Rolled
+from ...arrays.vectors.lifting import kind_of
 from ...arrays.vectors.single import EXACT, exact
 from ...rule import REAL_TYPES
 from ...support.elementwise import is_array
@@ -91,7 +92,7 @@ def _kind_of(thing: Any) -> type[Any]:
         return getattr(thing, "_plain_type", float)
     if isinstance(thing, int):
         return bool if isinstance(thing, bool) else int
-    dtype = getattr(thing, "dtype", None)
+    dtype = kind_of(thing) if isinstance(thing, np.ndarray) else getattr(thing, "dtype", None)
     return dtype.type if isinstance(dtype, np.dtype) and dtype.kind in "biu" else float
 
 
